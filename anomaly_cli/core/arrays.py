@@ -1,0 +1,34 @@
+"""Names for the kinds of array in use, and the few operations on them that numpy lacks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+
+def positions_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each distinct value, with the positions that hold it in rising order."""
+    if len(values):
+        order = np.argsort(values, kind="stable")
+        for positions in np.split(order, np.flatnonzero(np.diff(values[order])) + 1):
+            yield int(values[positions[0]]), positions
+
+
+def squared_norms(rows: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+
+
+def squared_distances(rows: Floats, others: Floats) -> Floats:
+    distances = rows @ (-2 * others.T)
+    distances += squared_norms(rows)[:, None]
+    distances += squared_norms(others)
+    return distances
+
+
+def thinned(rows: Floats, most: int) -> Floats:
+    """At most `most` rows, evenly spread."""
+    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]

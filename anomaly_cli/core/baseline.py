@@ -1,0 +1,116 @@
+"""What is normal for one population of rows: its constants, its scaling and its detector."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.calibration import Calibration, Fence
+from anomaly_cli.core.detectors import Detector
+from anomaly_cli.core.moments import Moments
+from anomaly_cli.core.scaling import Scaling
+
+ROUNDING = 1e-14  # 0.1 + 0.2 is the constant 0.3
+FAR = 1e100  # scaled values are cut off here where their products must stay finite
+
+
+def varying_columns(moments: Moments) -> Mask:
+    return (moments.high - moments.low > ROUNDING * np.abs(moments.mean)) & (moments.variance > 0)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The detector sees the `varying` features. Any other is a constant, and leaving it costs `penalty` or more."""
+
+    low: Floats  # each feature's range in training
+    high: Floats
+    varying: Mask
+    sides: Floats  # see `Columns.sides`
+    scaling: Scaling
+    detector: Detector
+    offset: float = 0.0  # the logarithm of a density's normalising constant
+    penalty: float = 1e6
+    calibration: Calibration | None = None
+    fence: Fence | None = None
+
+    @cached_property
+    def _constants(self) -> Ints:
+        return np.flatnonzero(~self.varying)
+
+    @cached_property
+    def _one_sided(self) -> Ints:
+        return np.flatnonzero(self.sides[self.varying])
+
+    def score(self, features: Floats) -> Floats:
+        scores = self.score_scaled(self.scaled(features))
+        if len(self._constants) and (breaks := self._breaks(features)).any():
+            scores += self.penalty * breaks.sum(axis=1)
+        return scores
+
+    def scaled(self, features: Floats) -> Floats:
+        return self.scaling.apply(features[:, self.varying] if len(self._constants) else features)
+
+    def score_scaled(self, rows: Floats) -> Floats:
+        return self.detector.score(self.detector.expectation.fill(self._without_harmless(rows))) + self.offset
+
+    def expected(self, features: Floats) -> Floats:
+        """For each gap, its expected value. A column that was never negative is not expected to be."""
+        expected = np.tile(self.low, (len(features), 1))
+        expected[:, self.varying] = self.scaling.undo(self._completed(features)[1])
+        return np.where(self.low >= 0, np.maximum(expected, 0), expected)
+
+    def blame(self, features: Floats) -> Floats:
+        """How far each cell is from its expected value, in conditional deviations; 0 for a gap or a harmless cell."""
+        blame = np.empty(features.shape)
+        rows, filled = self._completed(features)
+        residuals = np.abs(self.detector.expectation.residuals(filled, np.arange(rows.shape[1])))
+        blame[:, self.varying] = np.where(np.isnan(rows), 0, np.where(np.abs(rows) < FAR, residuals, np.inf))
+        blame[:, self._constants] = self.penalty * self._breaks(features)
+        return blame
+
+    def joint_blame(self, features: Floats, together: Mask) -> Floats:
+        """The blame of some features as one. A category's indicators cannot change one at a time."""
+        distances = self.detector.expectation.distances
+        without = np.where(together, np.nan, features)
+        gain = distances(self._completed(features)[1]) - distances(self._completed(without)[1])
+        return np.sqrt(np.maximum(gain, 0))
+
+    def _completed(self, features: Floats) -> tuple[Floats, Floats]:
+        rows = self._without_harmless(self.scaled(features).clip(-FAR, FAR))
+        return rows, self.detector.expectation.fill(rows)
+
+    def _breaks(self, features: Floats) -> Floats:
+        """0 where a constant is kept; otherwise 1 or more, growing with the distance."""
+        at = self._constants
+        low, high, sides, cells = self.low[at], self.high[at], self.sides[at], features[:, at]
+        known = low <= high  # a group may have had no value at all in a column
+        above, below = np.where(known & (sides >= 0), high, FAR), np.where(known & (sides <= 0), low, -FAR)
+        excess = np.fmax(np.fmax(cells - above, below - cells), 0)
+        size = np.where(known, np.abs(high), 0)
+        broken = excess > ROUNDING * size
+        breaks = np.zeros(cells.shape)
+        if broken.any():
+            breaks[broken] = 1 + np.log1p((excess / np.where(size > 0, size, 1))[broken])
+        return breaks
+
+    def _without_harmless(self, rows: Floats) -> Floats:
+        """Make a gap of each one-sided cell that lies on the harmless side of its expected value.
+
+        The first test is against the two-sided columns alone, so that one wild value cannot excuse another.
+        """
+        if not len(at := self._one_sided):
+            return rows
+        expectation, sides = self.detector.expectation, self.sides[self.varying][at]
+        rows, others = rows.copy(), rows.copy()
+        others[:, at] = np.nan
+        active, signs = np.arange(len(rows)), rows[:, at] - expectation.fill(others)[:, at]
+        for turn in range(len(at)):
+            if turn:
+                signs = expectation.residuals(expectation.fill(rows[active]), at)
+            cells = rows[np.ix_(active, at)]
+            harmless = (signs * sides < 0) & (np.abs(cells) < FAR)
+            cells[harmless] = np.nan
+            rows[np.ix_(active, at)] = cells
+            active = active[(harmless.any(axis=1) | (turn == 0)) & ((~np.isnan(cells)).sum(axis=1) > 1)]
+        return rows

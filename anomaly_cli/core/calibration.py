@@ -1,0 +1,71 @@
+"""Scores of normal rows that the model had not seen, and the false-alarm rates that follow from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints
+
+FOLDS = 5
+# Neighbouring rows are near copies, so blocks are held out, not single rows. Five long blocks would
+# hold whole hosts out of a sorted file, and blind the model; so many short ones are dealt into the folds.
+BLOCKS, BLOCK_ROWS = (25, 100), 20
+TAIL_POWER = (
+    4  # past the highest score the tail is taken to fall like this power, more slowly than any Gaussian's
+)
+TIE_MARGIN = 1e-9  # rounding must not lift a score above a threshold that it equals
+
+
+def deal_folds(count: int) -> Ints:
+    blocks = min(count, int(np.clip(count // BLOCK_ROWS, *BLOCKS)))
+    return np.arange(count) * blocks // count % FOLDS
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A fresh normal row exceeds the j-th highest of m `scores` with probability j / (m + 1)."""
+
+    scores: Floats  # rising
+
+    @property
+    def finest_rate(self) -> float:
+        return 1 / (len(self.scores) + 1)
+
+    def threshold(self, rate: float) -> float:
+        rank = int(rate / self.finest_rate + 1e-9)
+        score = self.scores[-min(max(rank, 1), len(self.scores))]
+        if not rank:
+            score += self._tail_scale * ((self.finest_rate / rate) ** (1 / TAIL_POWER) - 1)
+        return float(score + TIE_MARGIN * max(1, abs(score)))
+
+    def rarity(self, scores: Floats) -> Floats:
+        """−log₁₀ of the share of normal rows that score as high: the scale on which groups are compared."""
+        knots, rarities = self._knots
+        beyond = np.log10(1 + np.maximum(scores - knots[-1], 0) / self._tail_scale)
+        return np.asarray(np.interp(scores, knots, rarities) + TAIL_POWER * beyond)
+
+    @cached_property
+    def _knots(self) -> tuple[Floats, Floats]:
+        first = np.flatnonzero(
+            np.diff(self.scores, prepend=-np.inf) > TIE_MARGIN * np.maximum(1, np.abs(self.scores))
+        )
+        return self.scores[first], -np.log10((len(self.scores) - first) * self.finest_rate)
+
+    @cached_property
+    def _tail_scale(self) -> float:
+        """From the mean excess of the top scores."""
+        top = self.scores[-max(len(self.scores) // 20, 10) :]
+        return TAIL_POWER * max(float(np.mean(top - top[0])), 1e-6 * max(1, abs(top[0])))
+
+
+@dataclass(frozen=True)
+class Fence:
+    """Where rows begin to stand out of a scanned table."""
+
+    lowest: float
+    limit: float
+
+    def rarity(self, scores: Floats) -> Floats:
+        """The scale on which scanned groups are compared: 1 at each one's limit."""
+        return (scores - self.lowest) / (self.limit - self.lowest)

@@ -1,0 +1,76 @@
+"""The model's columns, and the step that turns them into the features a detector sees."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints
+
+HUGE = 1e150  # squares of larger values overflow, so they count as infinite
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A matrix of values has one column for each name. A category is held as its index in `levels`.
+
+    `log_units` has the unit u of each column that is seen as asinh(x / u). That is ln x plus a
+    constant for x well above u, and is also defined for zeros and negatives.
+    """
+
+    names: list[str]
+    header: list[str]  # of the training file, to match files that have none
+    by: str | None = None
+    na: list[str] = field(default_factory=list)
+    log_units: dict[str, float] = field(default_factory=dict)
+    levels: dict[str, list[str]] = field(default_factory=dict)
+    only_high: list[str] = field(default_factory=list)
+    only_low: list[str] = field(default_factory=list)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The column of each feature. A category has an indicator for each level, and one for all others."""
+        widths = [len(self.levels[name]) + 1 if name in self.levels else 1 for name in self.names]
+        return np.repeat(np.arange(len(self.names)), widths)
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        return [
+            feature
+            for name in self.names
+            for feature in (
+                [f"{name}={level}" for level in [*self.levels[name], "(other)"]]
+                if name in self.levels
+                else [name]
+            )
+        ]
+
+    @cached_property
+    def sides(self) -> Floats:
+        """For each feature: 1 if only high values matter, -1 if only low ones do, else 0."""
+        sides = [(name in self.only_high) - (name in self.only_low) for name in self.names]
+        return np.array(sides, float)[self.owners]
+
+    def features(self, values: Floats) -> Floats:
+        if not (self.log_units or self.levels):
+            return values
+        features = values.T[self.owners].T
+        for column, name in enumerate(self.names):
+            cells = values[:, [column]]
+            if name in self.log_units:
+                logged = np.arcsinh(cells / self.log_units[name])
+                features[:, self.owners == column] = np.where(np.abs(cells) > HUGE, cells, logged)
+            elif name in self.levels:
+                indicators = cells == np.arange(len(self.levels[name]) + 1)
+                features[:, self.owners == column] = np.where(np.isnan(cells), np.nan, indicators)
+        return features
+
+    def value(self, name: str, feature: float) -> float:
+        """A numeric column's feature, back in the user's unit."""
+        return float(np.sinh(feature) * self.log_units[name]) if name in self.log_units else feature
+
+
+def log_unit(values: Floats) -> float:
+    """Below nearly all the sizes in a column, so that `asinh` acts on them as a logarithm."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return float(np.quantile(sizes, 0.02)) / 2 if len(sizes) else 1.0

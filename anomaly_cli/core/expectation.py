@@ -1,0 +1,131 @@
+"""What a cell is expected to be, given the rest of its row.
+
+This one notion fills gaps, picks the columns to blame, and tells the harmless side of a one-sided column.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints, Mask, positions_by_value, squared_distances, squared_norms
+
+# An eigenvalue of the correlation matrix below this is an exact relation, and is raised to it: high
+# enough that rounding breaks no relation, low enough that a break of 1e-5 deviations is flagged.
+EXACT = 1e-12
+BATCH_CELLS = 1 << 19
+
+
+class Expectation(Protocol):
+    def distances(self, rows: Floats) -> Floats:
+        """How unexpected each complete row is: −2 ln p, plus a constant."""
+
+    def fill(self, rows: Floats) -> Floats:
+        """The rows with each NaN replaced by its expected value."""
+
+    def residuals(self, rows: Floats, columns: Ints) -> Floats:
+        """For complete rows: each cell less its expected value, in conditional standard deviations."""
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Gaussian clusters with one covariance. A row's expected values come from the cluster that fits it best.
+
+    With P the inverse covariance, the cells M are expected at z_M − P_MM⁻¹ [P (z − mean)]_M, whatever z_M holds.
+    """
+
+    means: Floats  # (k, n)
+    shares: Floats  # (k,)
+    covariance: Floats  # (n, n)
+
+    @cached_property
+    def spectrum(self) -> tuple[Floats, Floats, Floats]:
+        """The standard deviations, and the eigenvalues and eigenvectors of the correlation matrix."""
+        deviations = np.sqrt(np.maximum(np.diag(self.covariance), EXACT))
+        values, vectors = np.linalg.eigh(self.covariance / np.outer(deviations, deviations))
+        return deviations, np.maximum(values, EXACT), vectors
+
+    @cached_property
+    def whitener(self) -> Floats:
+        deviations, values, vectors = self.spectrum
+        return vectors / np.sqrt(values) / deviations[:, None]
+
+    @cached_property
+    def precision(self) -> Floats:
+        return self.whitener @ self.whitener.T
+
+    @property
+    def log_determinant(self) -> float:
+        deviations, values, _ = self.spectrum
+        return float(2 * np.log(deviations).sum() + np.log(values).sum())
+
+    def costs(self, rows: Floats) -> Floats:
+        """Squared Mahalanobis distance − 2 ln share, for each row and cluster."""
+        return squared_distances(rows @ self.whitener, self.means @ self.whitener) - 2 * np.log(self.shares)
+
+    def distances(self, rows: Floats) -> Floats:
+        if len(self.means) == 1:
+            return squared_norms((rows - self.means[0]) @ self.whitener)
+        return np.asarray(self.costs(rows).min(axis=1))
+
+    def fill(self, rows: Floats) -> Floats:
+        gaps = np.isnan(rows)
+        if not gaps.any():
+            return rows
+        filled = np.ascontiguousarray(np.where(gaps, 0, rows))
+        pulled_means = self.precision @ self.means.T
+        for at, columns in _alike_in_gaps(gaps, len(self.means)):
+            pulls = (
+                np.take_along_axis(filled[at] @ self.precision, columns, 1)[..., None] - pulled_means[columns]
+            )
+            steps = np.linalg.solve(self._gap_precisions(columns), pulls)
+            best = (
+                (self.costs(filled[at]) - (pulls * steps).sum(axis=1)).argmin(axis=1)
+                if len(self.means) > 1
+                else 0
+            )
+            filled[at[:, None], columns] = -steps[np.arange(len(at)), :, best]
+        return filled
+
+    def uncertainty(self, rows: Floats) -> Floats:
+        """The sum of the rows' conditional covariances: the spread that filling their gaps leaves out."""
+        width = len(self.covariance)
+        total = np.zeros(width * width)
+        for _, columns in _alike_in_gaps(np.isnan(rows), 1):
+            cells = (columns[:, :, None] * width + columns[:, None, :]).ravel()
+            total += np.bincount(cells, np.linalg.inv(self._gap_precisions(columns)).ravel(), len(total))
+        return total.reshape(width, width)
+
+    def residuals(self, rows: Floats, columns: Ints) -> Floats:
+        unit = self.precision[:, columns] / np.sqrt(np.diag(self.precision)[columns])
+        pulls, pulled_means = rows @ unit, self.means @ unit
+        if len(self.means) == 1:
+            return np.asarray(pulls - pulled_means)
+        costs = self.costs(rows)
+        lowest, everyone = costs.min(axis=1), np.arange(len(rows))
+        for column in range(len(columns)):
+            each = pulls[:, [column]] - pulled_means[:, column]
+            without = costs - each**2  # each cluster's cost, had this cell been missing
+            best = without.argmin(axis=1)
+            pulls[:, column] = np.copysign(
+                np.sqrt(np.abs(lowest - without[everyone, best])), each[everyone, best]
+            )
+        return pulls
+
+    def _gap_precisions(self, columns: Ints) -> Floats:
+        return self.precision[columns[:, :, None], columns[:, None, :]]
+
+
+def _alike_in_gaps(gaps: Mask, clusters: int) -> Iterator[tuple[Ints, Ints]]:
+    """Batches of rows with equally many gaps, and the columns of those, so that one call solves them all."""
+    for number, rows in positions_by_value(gaps.sum(axis=1, dtype=np.int16)):
+        if number:
+            size = max(BATCH_CELLS // (number * (number + clusters) + gaps.shape[1]), 1)
+            for at in np.split(rows, range(size, len(rows), size)):
+                yield at, np.flatnonzero(gaps[at]).reshape(-1, number) % gaps.shape[1]
+
+
+def one_cluster(mean: Floats, covariance: Floats) -> Clusters:
+    return Clusters(mean[None], np.ones(1), covariance)

@@ -1,0 +1,130 @@
+"""Kernels, and weighted sums of them that never hold more than one tile of the kernel matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, squared_norms
+from anomaly_cli.core.parallel import CPUS, tile_pool
+
+TILE_CELLS = 1 << 16  # 512 KB: a tile stays in the L2 cache between its product and its `exp`
+TILE_WIDTH = 1024
+CELLS_FOR_THREADS = 1 << 19  # below this, handing work to threads costs more than it saves
+MAX_DEGREE = 10
+UNDERFLOW = 1e-280  # a smaller sum has lost terms that matter
+
+
+@dataclass(frozen=True)
+class Rbf:
+    """K(x,y) = exp(−γ‖x−y‖²). Rows must be centred, or the expanded square loses precision."""
+
+    name: ClassVar[str] = "rbf"
+    gamma: float
+
+    def left(self, rows: Floats) -> Floats:
+        """`left(x) @ right(y)` is the exponent: the norms ride along as two extra columns."""
+        return np.column_stack([rows, squared_norms(rows), np.ones(len(rows))])
+
+    def right(self, rows: Floats) -> Floats:
+        return np.vstack([2 * rows.T, np.full(len(rows), -1.0), -squared_norms(rows)]) * self.gamma
+
+    def finish(self, products: Floats) -> Floats:
+        return np.exp(products, out=products)
+
+    def diagonal(self, rows: Floats) -> Floats:
+        return np.ones(len(rows))
+
+    def log_sums(self, left: Floats, right: Floats, weights: Floats) -> Floats:
+        """ln Σᵢ wᵢ K(x, yᵢ), also for rows so far away that the sum underflows."""
+
+        def shifted(products: Floats) -> Floats:
+            peak = products.max(axis=1)
+            products -= peak[:, None]
+            return np.asarray(peak + np.log(self.finish(np.maximum(products, -700, out=products)) @ weights))
+
+        sums = kernel_sums(self, left, right, weights)
+        logs = np.log(np.maximum(sums, UNDERFLOW))
+        if (far := ~(sums > UNDERFLOW)).any():
+            logs[far] = _by_tiles(shifted, left[far], right)
+        return logs
+
+
+@dataclass(frozen=True)
+class Poly:
+    """K(x,y) = (x·y + 1)^degree."""
+
+    name: ClassVar[str] = "poly"
+    degree: int
+
+    def left(self, rows: Floats) -> Floats:
+        return np.column_stack([rows, np.ones(len(rows))])
+
+    def right(self, rows: Floats) -> Floats:
+        return np.ascontiguousarray(self.left(rows).T)
+
+    def finish(self, products: Floats) -> Floats:
+        powers = products
+        for _ in range(self.degree - 1):  # many times faster than `pow`
+            powers = powers * products
+        return powers
+
+    def diagonal(self, rows: Floats) -> Floats:
+        return self.finish(squared_norms(rows) + 1)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """K(x,y) = x·y."""
+
+    name: ClassVar[str] = "linear"
+
+    def left(self, rows: Floats) -> Floats:
+        return rows
+
+    def right(self, rows: Floats) -> Floats:
+        return rows.T
+
+    def finish(self, products: Floats) -> Floats:
+        return products
+
+    def diagonal(self, rows: Floats) -> Floats:
+        return squared_norms(rows)
+
+
+Kernel = Rbf | Poly | Linear
+
+
+def kernel_sums(kernel: Kernel, left: Floats, right: Floats, weights: Floats) -> Floats:
+    """Σᵢ wᵢ K(x, yᵢ) for each row x, from `kernel.left(x)` and `kernel.right(y)`."""
+    if isinstance(kernel, Linear):
+        return left @ (right @ weights)
+    if kernel == Poly(2) and len(weights) > len(right):  # a quadratic form, of a size that the columns set
+        return np.asarray(np.einsum("ij,ij->i", left @ ((right * weights) @ right.T), left))
+    sums = np.zeros(len(left))
+    for start in range(0, len(weights), TILE_WIDTH):
+        part = slice(start, start + TILE_WIDTH)
+        sums += _by_tiles(
+            lambda products, part=part: kernel.finish(products) @ weights[part], left, right[:, part]
+        )  # type: ignore[misc]
+    return sums
+
+
+def _by_tiles(reduce: Callable[[Floats], Floats], left: Floats, right: Floats) -> Floats:
+    """`reduce(left @ right)`, a few rows at a time."""
+    result = np.empty(len(left))
+    height = max(TILE_CELLS // right.shape[1], 1)
+    right = np.ascontiguousarray(right)
+
+    def work(starts: range) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):  # the caller caps what overflows
+            for start in starts:
+                result[start : start + height] = reduce(left[start : start + height] @ right)
+
+    starts = range(0, len(left), height)
+    if len(left) * right.shape[1] < CELLS_FOR_THREADS:
+        work(starts)
+    else:
+        list(tile_pool.map(work, (starts[thread::CPUS] for thread in range(CPUS))))
+    return result

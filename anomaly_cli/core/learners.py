@@ -1,0 +1,175 @@
+"""From evidence to a detector, for each kind of model.
+
+A learner fixes the scaling once. It can then fit on all it was given, or again on part of its sample,
+which is how scores are held out.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from anomaly_cli.core import robust, scaling
+from anomaly_cli.core.arrays import Floats, Mask
+from anomaly_cli.core.clustering import completed, fit_clusters
+from anomaly_cli.core.detectors import Detector
+from anomaly_cli.core.detectors.gaussian import Gaussian
+from anomaly_cli.core.detectors.multivariate import Multivariate
+from anomaly_cli.core.detectors.svdd import View, fit_svdd
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.expectation import EXACT
+from anomaly_cli.core.kernels import Kernel, Linear, Poly, Rbf
+from anomaly_cli.core.moments import Moments, Scatter
+from anomaly_cli.core.outliers import worth_learning
+from anomaly_cli.core.recipe import Recipe
+from anomaly_cli.core.summary import Evidence
+
+# A fold's spread takes this share from the full fit. Without it, a column that moves only
+# in the held-out block would score 1e12 there, and push the threshold out of all reach.
+FOLD_PRIOR = 0.1
+SPARSE_FLOOR = 0.1  # the least scaled variance that --robust gives a column that is mostly one value
+SVDD_ROWS = 2000  # the automatic SVDD learns from this many rows, which bounds its support vectors
+RBF_NU = 0.5  # caps any one row's weight, so that an anomaly left in cannot make a normal island
+OTHER_NU = 0.05  # a polynomial sphere is global, and has no islands
+
+
+@dataclass(frozen=True)
+class Learner:
+    scaling: scaling.Scaling
+    rows: Floats  # the scaled sample, with its gaps
+    detector: Detector
+    refit: Callable[[Mask], Detector]
+
+
+def learn(evidence: Evidence, recipe: Recipe, group_rows: int | None = None) -> Learner:
+    """`group_rows` asks for a quick fit on so many rows, for one group among many."""
+    if recipe.model == "svdd":
+        return _classic(evidence, recipe) if recipe.classic else _automatic(evidence, recipe, group_rows)
+    if recipe.robust:
+        return _robust(evidence, recipe)
+    return _gaussian(evidence) if recipe.model == "gaussian" else _multivariate(evidence)
+
+
+def gaussian_model(model: str, mean: Floats, covariance: Floats) -> Gaussian | Multivariate:
+    return (
+        Gaussian(mean, np.maximum(np.diag(covariance), EXACT))
+        if model == "gaussian"
+        else Multivariate(mean, covariance)
+    )
+
+
+def _gaussian(evidence: Evidence) -> Learner:
+    standard = scaling.standard(evidence.moments)
+    rows = standard.apply(evidence.rows)
+
+    def refit(part: Mask) -> Detector:
+        moments = Moments.of(rows[part])
+        return Gaussian(moments.mean, (1 - FOLD_PRIOR) * moments.variance + FOLD_PRIOR)
+
+    return Learner(standard, rows, Gaussian(np.zeros(rows.shape[1]), np.ones(rows.shape[1])), refit)
+
+
+def _multivariate(evidence: Evidence) -> Learner:
+    standard = scaling.standard(evidence.moments)
+    rows = standard.apply(evidence.rows)
+    filled, hidden = completed(rows)
+    if complete := evidence.scatter:
+        # Every complete row counts, and the sample's incomplete rows stand for all of those.
+        scatter = Scatter(
+            complete.count,
+            standard.apply(complete.mean),
+            complete.products / np.outer(standard.scale, standard.scale),
+        )
+        part, others = Scatter.of(filled[np.isnan(rows).any(axis=1)]), evidence.count - complete.count
+        scatter += Scatter(others * bool(part.count), part.mean, part.covariance * others)
+    else:
+        scatter = Scatter.of(filled)
+    detector = Multivariate(scatter.mean, scatter.covariance + hidden)
+    return Learner(standard, rows, detector, _refitting("multivariate", filled, hidden, detector.covariance))
+
+
+def _refitting(
+    model: str, filled: Floats, hidden: Floats, full: Floats, kept: Mask | bool = True
+) -> Callable[[Mask], Detector]:
+    def refit(part: Mask) -> Detector:
+        scatter = Scatter.of(filled[part & kept])
+        return gaussian_model(
+            model, scatter.mean, (1 - FOLD_PRIOR) * (scatter.covariance + hidden) + FOLD_PRIOR * full
+        )
+
+    return refit
+
+
+def _robust(evidence: Evidence, recipe: Recipe) -> Learner:
+    resistant = scaling.resistant(evidence.rows, evidence.moments)
+    rows = resistant.apply(evidence.rows)
+    sparse = robust.sparse_columns(rows)
+    filled, hidden = robust.filled_in(rows)
+    kept = robust.bulk(filled, sparse)
+    scatter = Scatter.of(filled[kept])
+    covariance = scatter.covariance + hidden
+    if scatter.count <= 2 * len(covariance):  # too few rows are left to trust their correlations
+        covariance = robust.central_moments(filled[kept], np.diag(hidden) + robust.RIDGE, 1 - robust.READMIT)[
+            1
+        ]
+    np.fill_diagonal(covariance, np.maximum(np.diag(covariance), SPARSE_FLOOR * sparse))
+    detector = gaussian_model(recipe.model, scatter.mean, covariance)
+    return Learner(resistant, rows, detector, _refitting(recipe.model, filled, hidden, covariance, kept))
+
+
+def _as_specified(standard: scaling.Scaling, recipe: Recipe, sharpness: float) -> tuple[Kernel, View]:
+    """The kernel on standardised or raw columns. Only `poly` changes with a shift; the others stay centred."""
+    stretch = np.ones_like(standard.scale) if recipe.scale else standard.scale
+    view = View(stretch, standard.centre * (recipe.kernel == "poly" and not recipe.scale))
+    if recipe.kernel == "rbf":
+        return Rbf(recipe.gamma or sharpness / (float(stretch @ stretch) or 1)), view
+    return Poly(recipe.degree) if recipe.kernel == "poly" else Linear(), view
+
+
+def _classic(evidence: Evidence, recipe: Recipe) -> Learner:
+    standard = scaling.standard(evidence.moments)
+    rows = standard.apply(evidence.rows)
+    nu = recipe.nu or 1 / ((recipe.cost or 1) * len(rows))
+    if nu > 1 + 1e-12:
+        raise UserError(
+            f"-C {recipe.cost:g} is below 1/m = {1 / len(rows):.6g}: {len(rows):,} weights of at most C "
+            "cannot sum to 1. Raise -C, or give --nu."
+        )
+    clusters = fit_clusters(rows)
+    filled = clusters.fill(rows)
+    kernel, view = _as_specified(standard, recipe, 1)
+
+    def fit(part: Mask | slice) -> Detector:
+        return fit_svdd(filled[part], kernel, view, min(nu, 1), clusters, rough=False)
+
+    return Learner(standard, rows, fit(slice(None)), fit)
+
+
+def _automatic(evidence: Evidence, recipe: Recipe, group_rows: int | None) -> Learner:
+    """A width or a kernel that the user chose refers to plainly standardised columns."""
+    free_hand = recipe.kernel == "rbf" and recipe.scale and recipe.gamma is None
+    scaled = (
+        scaling.clipped(evidence.rows, evidence.moments) if free_hand else scaling.standard(evidence.moments)
+    )
+    rows = scaled.apply(evidence.rows)
+    order = np.random.default_rng(recipe.seed).permutation(len(rows))
+    most = group_rows or SVDD_ROWS
+    clusters = fit_clusters(rows[order[:SVDD_ROWS]])
+    filled = clusters.fill(rows)
+    kernel, view = _as_specified(scaled, recipe, recipe.sharpness)
+    nu = 1 if group_rows else RBF_NU if recipe.kernel == "rbf" else OTHER_NU  # ν = 1 leaves nothing to solve
+
+    def fit(part: Mask) -> Detector:
+        chosen = filled[order[part[order]][:most]]
+        chosen = chosen[worth_learning(chosen, recipe.suspects)]
+        seen = _stretching(chosen, recipe.thinnest) if free_hand else view
+        return fit_svdd(chosen, kernel, seen, nu, clusters, rough=True)
+
+    return Learner(scaled, rows, fit(np.ones(len(rows), bool)), fit)
+
+
+def _stretching(rows: Floats, thinnest: float) -> View:
+    """Stretch the thin directions only: full whitening would also blow up noise."""
+    variances, directions = np.linalg.eigh(Scatter.of(rows).covariance)
+    factors = np.sqrt(np.maximum(1, thinnest / (np.maximum(variances, 0) + 1 / len(rows))))
+    return View((directions * factors) @ directions.T, np.zeros(len(variances)))

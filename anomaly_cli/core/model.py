@@ -1,0 +1,87 @@
+"""A fitted model: rows of values in, scores and flags out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints, Mask, positions_by_value
+from anomaly_cli.core.baseline import Baseline
+from anomaly_cli.core.columns import Columns
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.sample import Groups
+from anomaly_cli.core.thresholds import Threshold
+
+SCORE_CAP = 1e300
+SCORE_DIGITS = 12  # scores are rounded, so that the one written is the one compared, and equal rows tie
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    robust: bool
+    columns: Columns
+    rows: int
+    pooled: Baseline
+    groups: dict[str, Baseline]
+    small_groups: list[str]  # seen in training, but left to the pooled baseline
+    threshold: Threshold
+
+    def score(self, values: Floats, groups: Groups | None = None) -> Floats:
+        """NaN for a row with no measurement; otherwise finite."""
+        scores = np.empty(len(values))
+        with np.errstate(all="ignore"):
+            features = self.columns.features(values)
+            features = features if groups is None else np.ascontiguousarray(features)
+            for baseline, at in self.baselines(groups):
+                own, scale = baseline.score(features[at]), baseline.fence or baseline.calibration
+                scores[at] = scale.rarity(own) if groups is not None and scale else own
+            unit = 10 ** (SCORE_DIGITS - 1 - np.floor(np.log10(np.abs(scores).clip(1e-10, SCORE_CAP))))
+            scores = np.where(np.abs(scores) < SCORE_CAP, np.rint(scores * unit) / unit + 0.0, SCORE_CAP)
+        scores[np.isnan(values).all(axis=1)] = np.nan
+        return scores
+
+    def flags(self, scores: Floats) -> Mask:
+        return scores > self.threshold.value
+
+    def baselines(self, groups: Groups | None) -> Iterator[tuple[Baseline, Ints | slice]]:
+        """Each baseline in use, with the rows that it judges."""
+        if groups is None:
+            yield self.pooled, slice(None)
+            return
+        codes = np.array([code if name in self.groups else -1 for code, name in enumerate(groups.names)], int)
+        for code, at in positions_by_value(codes[groups.codes]):
+            yield self.pooled if code < 0 else self.groups[groups.names[code]], at
+
+    def pooled_rows(self, groups: Groups) -> dict[str, int]:
+        """How many rows there are of each group that has no baseline of its own."""
+        sizes = zip(groups.names, np.bincount(groups.codes).tolist(), strict=False)
+        return {name: size for name, size in sizes if size and name not in self.groups}
+
+    def at_rate(self, rate: float) -> "Model":
+        if self.pooled.calibration is None:
+            raise UserError("this classic SVDD is not calibrated. Fit it again with --false-alarm-rate.")
+        value = self.pooled.calibration.threshold(rate) if self.columns.by is None else -np.log10(rate)
+        return replace(self, threshold=Threshold(float(value), "rate", rate))
+
+    def at_epsilon(self, epsilon: float) -> "Model":
+        check_epsilon(self.name, self.columns.by)
+        return replace(self, threshold=Threshold(float(-np.log(epsilon)), "given"))
+
+    @property
+    def is_density(self) -> bool:
+        return self.name != "svdd" and self.columns.by is None
+
+    @property
+    def finest_rate(self) -> float:
+        """The lowest false-alarm rate that is measured for every group, not extrapolated."""
+        calibrations = (baseline.calibration for baseline in (self.pooled, *self.groups.values()))
+        return max((calibration.finest_rate for calibration in calibrations if calibration), default=0)
+
+
+def check_epsilon(model: str, by: str | None) -> None:
+    if model == "svdd" or by is not None:
+        cause = "an SVDD" if model == "svdd" else "--by"
+        raise UserError(
+            f"--epsilon is a density, and the score with {cause} is not one. Use --threshold or --false-alarm-rate."
+        )

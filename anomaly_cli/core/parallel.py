@@ -1,0 +1,52 @@
+"""Threads, for work that releases the GIL: parsing, matrix products and `exp`."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# One thread cuts the input into blocks and cannot feed more than this; each costs a block's memory.
+BLOCK_THREADS = min(CPUS, 8)
+
+# Two pools, because the work on a block waits for its kernel tiles.
+_block_pool = ThreadPoolExecutor(BLOCK_THREADS)
+tile_pool = ThreadPoolExecutor(CPUS)
+
+
+def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` on several threads, a bounded way ahead of the consumer.
+
+    Items are drawn on a thread of their own, so a result is delivered even while
+    the next item is still being waited for, as it is on a quiet pipe.
+    """
+    pending: SimpleQueue[Future[Result] | Exception | None] = SimpleQueue()
+    room = threading.Semaphore(BLOCK_THREADS + 1)
+    abandoned = threading.Event()
+
+    def feed() -> None:
+        try:
+            for item in items:
+                room.acquire()
+                if abandoned.is_set():
+                    return
+                pending.put(_block_pool.submit(function, item))
+            pending.put(None)
+        except Exception as error:
+            pending.put(error)
+
+    threading.Thread(target=feed, daemon=True).start()
+    try:
+        while (head := pending.get()) is not None:
+            if isinstance(head, Exception):
+                raise head
+            yield head.result()
+            room.release()
+    finally:
+        abandoned.set()
+        room.release()

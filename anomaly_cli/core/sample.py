@@ -1,0 +1,100 @@
+"""A bounded random sample of rows, kept in file order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints, Mask, positions_by_value
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Row i is in the group `names[codes[i]]`."""
+
+    codes: Ints
+    names: list[str]
+
+    def __getitem__(self, rows: Mask | Ints) -> "Groups":
+        return Groups(self.codes[rows], self.names)
+
+    @staticmethod
+    def joined(parts: "list[Groups]") -> "Groups":
+        """One run of rows, in which each name occurs once."""
+        ids: dict[str, int] = {}
+        codes = [_numbered(part.names, ids)[part.codes] for part in parts]
+        return Groups(np.concatenate(codes), list(ids))
+
+
+def _numbered(names: list[str], ids: dict[str, int]) -> Ints:
+    """The id of each name, giving new names the next ones."""
+    return np.array([ids.setdefault(name, len(ids)) for name in names], int)
+
+
+class Sample:
+    """Of each group, the rows with the lowest random keys: the same however the rows were batched.
+
+    A group keeps up to `most` rows. Many groups share a `budget`, down to `least` rows each.
+    """
+
+    def __init__(self, width: int, most: int, budget: int = 0, least: int = 0) -> None:
+        self.most, self.budget, self.least = most, budget or most, least
+        self.ids: dict[str, int] = {}
+        self.seen: Ints = np.zeros(0, int)  # rows offered, for each group
+        self._cutoffs: Floats = np.zeros(0)
+        self._parts: list[tuple[Floats, Ints, Floats]] = [
+            (np.zeros(0), np.zeros(0, int), np.zeros((0, width)))
+        ]
+        self._held = self._settled = 0
+
+    def add(self, keys: Floats, rows: Floats, groups: Groups | None = None) -> None:
+        groups = groups or Groups(np.zeros(len(keys), int), [""])
+        ids = self._ids_of(groups.names)[groups.codes]
+        self.seen += np.bincount(ids, minlength=len(self.ids))
+        self._keep(keys, ids, rows)
+
+    def merge(self, later: "Sample") -> None:
+        keys, ids, rows = later.compact()
+        own_ids = self._ids_of(list(later.ids))
+        self.seen[own_ids] += later.seen
+        self._keep(keys, own_ids[ids], rows)
+
+    @property
+    def rows(self) -> Floats:
+        return self.compact()[2]
+
+    def by_group(self) -> Iterator[tuple[str, int, Floats]]:
+        """Each group's name, its number of rows, and the sample of them."""
+        _, ids, rows = self.compact()
+        names = list(self.ids)
+        return ((names[group], int(self.seen[group]), rows[at]) for group, at in positions_by_value(ids))
+
+    def _ids_of(self, names: list[str]) -> Ints:
+        ids = _numbered(names, self.ids)
+        if new := len(self.ids) - len(self.seen):
+            self.seen = np.append(self.seen, np.zeros(new, int))
+            self._cutoffs = np.append(self._cutoffs, np.ones(new))
+        return ids
+
+    def _keep(self, keys: Floats, ids: Ints, rows: Floats) -> None:
+        low = keys < self._cutoffs[ids]
+        self._parts.append((keys[low], ids[low], rows[low]))
+        self._held += int(low.sum())
+        if self._held > max(self.budget, self._settled) * 3 // 2:
+            self.compact()
+
+    def compact(self) -> tuple[Floats, Ints, Floats]:
+        keys, ids = (np.concatenate([part[at] for part in self._parts]) for at in (0, 1))
+        kept = np.ones(len(keys), bool)
+        quota = min(self.most, max(self.least, self.budget // max(np.count_nonzero(self.seen), 1)))
+        if np.bincount(ids).max(initial=0) > quota:
+            for group, at in positions_by_value(ids):
+                if len(at) > quota:
+                    self._cutoffs[group] = np.partition(keys[at], quota)[quota]
+            kept = keys < self._cutoffs[ids]
+        if len(self._parts) > 1 or not kept.all():
+            pieces = np.split(kept, np.cumsum([len(part[0]) for part in self._parts[:-1]]))
+            rows = [self._parts.pop(0)[2][piece] for piece in pieces]
+            self._parts = [(keys[kept], ids[kept], np.concatenate(rows))]
+        self._held = self._settled = int(kept.sum())
+        return self._parts[0]

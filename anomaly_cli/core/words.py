@@ -1,0 +1,26 @@
+"""Putting counts and users' text into messages."""
+
+import re
+from collections.abc import Iterable
+
+_CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def quoted(text: str, most: int = 60) -> str:
+    return f"'{text}'" if len(text) <= most else f"'{text[:most]}...'"
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    names = list(names)
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + rest
+
+
+def printable(text: str, *, lines: bool = False) -> str:
+    """The text with every character that a terminal would obey spelt out, tabs and newlines unless `lines`."""
+    controls = _CONTROLS if lines else _CONTROLS + "\t\n"
+    return re.sub(f"[{controls}]", lambda match: f"\\u{ord(match[0]):04x}", text)
