@@ -1,0 +1,1 @@
+"""CSV bytes to blocks of rows, and scored blocks back to bytes."""

@@ -1,0 +1,133 @@
+"""Choosing a model's columns: what the user asked for, and a look at the files for the rest."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from anomaly_cli.core.columns import Columns, log_unit
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.words import listed, quoted
+from anomaly_cli.tables.cells import Gaps, canonical, distinct_cells
+from anomaly_cli.tables.measurements import reason_to_leave_out, values_of
+from anomaly_cli.tables.names import locate, require
+from anomaly_cli.tables.reading import Reading
+from anomaly_cli.tables.source import Source
+from anomaly_cli.tables.table import Table
+
+MAX_COLUMNS = 20_000
+MAX_LEVELS = 100
+HEAD_CELLS = 20_000  # columns are judged by this many cells from the top, within the bounds on rows below
+HEAD_ROWS = (30, 1000)
+ENOUGH_CELLS = 20  # a column with fewer filled cells at the top is followed until it has this many
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options that name columns."""
+
+    columns: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    log: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    only_high: Sequence[str] = ()
+    only_low: Sequence[str] = ()
+    by: str | None = None
+
+
+def survey(
+    sources: Sequence[Source], reading: Reading, request: Request, label: str | None
+) -> tuple[Columns, dict[str, str]]:
+    """The columns to use, and the reason why each of the others is left out."""
+    first = Table(sources[0], reading, keep=True)
+    header = first.dialect.names
+    if len(header) > MAX_COLUMNS:
+        raise UserError(f"{first.name} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}.")
+
+    def named(*names: str | None) -> list[str]:
+        return [header[require([name.strip()], header, first.name)[0]] for name in names if name is not None]
+
+    categorical, insisted = named(*request.categorical), named(*request.columns)
+    left_out = dict.fromkeys(named(*request.ignore), "ignored")
+    left_out |= dict.fromkeys(named(request.by), "the groups") | dict.fromkeys(named(label), "the label")
+    for name in set(left_out) & {*insisted, *categorical}:
+        raise UserError(f"{quoted(name)} cannot be both a feature and {left_out[name]}.")
+    asked = set(insisted or header) - set(left_out) - set(categorical)
+    numeric = [name for name in header if name in asked]
+    cells, levels = _look(first, sources[1:], reading, numeric, categorical)
+    for name in header:
+        if name not in asked and name not in categorical:
+            left_out.setdefault(name, "not in --columns")
+        elif name in asked and not insisted and (reason := reason_to_leave_out(name, cells[name])):
+            left_out[name] = reason
+    names = [name for name in dict.fromkeys([*insisted, *header]) if name not in left_out]
+    if not names:
+        raise UserError(_nothing_to_use(first.name, cells, left_out))
+
+    log, high, low = named(*request.log), named(*request.only_high), named(*request.only_low)
+    for name in (*log, *high, *low):
+        if name in left_out or name in levels:
+            cause = left_out.get(name, "categorical")
+            raise UserError(f"{quoted(name)} is not a numeric column of the model: {cause}. See --columns.")
+    if both := sorted(set(high) & set(low)):
+        raise UserError(f"{listed(both)} cannot be both --only-high and --only-low.")
+    units = {name: log_unit(values_of(cells[name])) for name in log}
+    by = named(request.by)[0] if request.by is not None else None
+    columns = Columns(names, header, by, list(reading.na), units, levels, high, low)
+    return columns, {name: left_out[name] for name in header if name in left_out}
+
+
+def _nothing_to_use(name: str, cells: dict[str, list[str]], left_out: dict[str, str]) -> str:
+    if cells and not any(cells.values()):
+        return f"{name} has no rows with values to learn from."
+    reasons = "; ".join(f"{quoted(column)} is {reason}" for column, reason in list(left_out.items())[:6])
+    return f"{name} has no numeric measurements ({reasons}). Check --delimiter, or name them with --columns."
+
+
+def _look(
+    first: Table, later: Sequence[Source], reading: Reading, numeric: list[str], categorical: list[str]
+) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """The first filled cells of the `numeric` columns, and every level of the `categorical` ones."""
+    gaps = Gaps(reading.na)
+    cells: dict[str, list[str]] = {name: [] for name in numeric}
+    levels: dict[str, set[str]] = {name: set() for name in categorical}
+    head = int(np.clip(HEAD_CELLS // max(len(numeric), 1), *HEAD_ROWS))
+    pending = [*numeric, *categorical]
+    for table in _tables(first, later, reading):
+        found = dict(zip(first.dialect.names, locate(first.dialect.names, table.dialect.names), strict=True))
+        for block in table.blocks():
+            present = {name: at for name in pending if (at := found[name]) is not None}
+            for name, texts in zip(present, block.texts(list(present.values())), strict=True):
+                texts = texts.filter(~block.unreadable)
+                if name in levels:
+                    _add_levels(name, levels[name], texts, gaps)
+                    continue
+                cells[name] += _filled(texts[:head], gaps, head)
+                if (wanted := ENOUGH_CELLS - len(cells[name])) > 0:
+                    cells[name] += _filled(texts[head:], gaps, wanted)
+            head = max(head - int((~block.unreadable).sum()), 0)
+            pending = [name for name in pending if head or name in levels or len(cells[name]) < ENOUGH_CELLS]
+            if not pending:
+                return cells, {}
+    return cells, {name: sorted(seen) for name, seen in levels.items()}
+
+
+def _tables(first: Table, later: Sequence[Source], reading: Reading) -> Iterator[Table]:
+    yield first
+    yield from (Table(source, reading, keep=True) for source in later)
+
+
+def _filled(texts: pa.Array, gaps: Gaps, most: int) -> list[str]:
+    codes, distinct = distinct_cells(texts)
+    filled = np.array([text not in gaps for text in distinct], bool)
+    return [distinct[code].strip() for code in codes[filled[codes]][:most]]
+
+
+def _add_levels(name: str, levels: set[str], texts: pa.Array, gaps: Gaps) -> None:
+    levels.update(canonical(text) for text in texts.unique().to_pylist() if text not in gaps)
+    if len(levels) > MAX_LEVELS:
+        raise UserError(
+            f"{quoted(name)} has more than {MAX_LEVELS} distinct values, the limit for --categorical. "
+            "For a host or a customer, try --by."
+        )
