@@ -1,0 +1,3 @@
+from anomaly_cli.cli import main
+
+main()

@@ -1,0 +1,103 @@
+"""The `anomaly` command: the one place where errors and signals become exit codes."""
+
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from anomaly_cli import __version__
+from anomaly_cli.commands.evaluate import evaluate
+from anomaly_cli.commands.fit import fit
+from anomaly_cli.commands.inspect import inspect
+from anomaly_cli.commands.scan import scan
+from anomaly_cli.commands.score import score
+from anomaly_cli.commands.tune import tune
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.destination import discard_unfinished
+from anomaly_cli.display import messages
+
+FAILURE, BROKEN_PIPE = 2, 141
+COMPLETION = "_ANOMALY_COMPLETE"
+
+
+@click.group(
+    commands=[fit, tune, score, evaluate, scan, inspect],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="\b\nExample:\n  anomaly fit last-week.csv -o model.npz\n  anomaly score model.npz today.csv --only-anomalies --explain",
+)
+@click.version_option(__version__, prog_name="anomaly", message="%(prog)s %(version)s")
+def anomaly() -> None:
+    """Learn what normal rows of a CSV file look like, then flag the rows that are not, and say why."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """The exit code. Click's own `main` is bypassed because it exits 1, which here means "anomalies found"."""
+    try:
+        with anomaly.make_context("anomaly", list(arguments)) as context:
+            anomaly.invoke(context)
+        return 0
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except BrokenPipeError:
+        return BROKEN_PIPE
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.UsageError as error:
+        messages.error(
+            f"{error.format_message()} See `{error.ctx.command_path if error.ctx else 'anomaly'} -h`."
+        )
+    except (UserError, OSError) as error:
+        messages.error(str(error))
+    except MemoryError:
+        messages.error("out of memory.")
+    except Exception as error:
+        if os.environ.get("ANOMALY_DEBUG"):
+            import traceback
+
+            traceback.print_exc()
+        messages.error(f"this is a bug in anomaly: {error!r}. ANOMALY_DEBUG=1 shows where; please report it.")
+    return FAILURE
+
+
+def main() -> NoReturn:
+    if instruction := os.environ.get(COMPLETION):
+        from click.shell_completion import shell_complete
+
+        sys.exit(FAILURE * shell_complete(anomaly, {}, "anomaly", COMPLETION, instruction))
+    _exit_on_signals()
+    warnings.simplefilter("ignore")
+    # We run one block or tile on each CPU, and BLAS's own threads would only compete with those.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    sys.meta_path.insert(0, _NoPandas())
+    # All output is flushed by now. A normal exit would wait for threads that are still reading.
+    os._exit(run(sys.argv[1:]))
+
+
+class _NoPandas:
+    """Where pandas is installed, pyarrow imports it on first use, which doubles the time of a small run."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
+def _exit_on_signals() -> None:
+    """Take Ctrl-C and `kill` on a thread of their own. OSQP replaces a handler, and would swallow them."""
+    signals = {
+        number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN
+    }
+    signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+
+    def wait() -> None:
+        number = signal.sigwait(signals)
+        discard_unfinished()
+        if os.isatty(2):
+            os.write(2, b"\x1b[?25h\n")  # a spinner hides the cursor
+        os._exit(128 + number)
+
+    threading.Thread(target=wait, daemon=True).start()

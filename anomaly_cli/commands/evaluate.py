@@ -1,0 +1,81 @@
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+import click
+
+from anomaly_cli.commands import options
+
+if TYPE_CHECKING:
+    from anomaly_cli.commands.cutoff import Cutoff
+    from anomaly_cli.tables.labels import Label
+    from anomaly_cli.tables.reading import Reading
+
+
+@click.command(epilog="\b\nExample:\n  anomaly evaluate model.npz incidents.csv --label incident")
+@options.model_argument
+@options.files
+@options.labels(required=True, purpose="The column that marks anomalies")
+@options.threshold
+@options.plot
+@options.reading
+@options.scheduler
+@options.as_json
+@options.quiet
+def evaluate(
+    model_path: str,
+    files: tuple[str, ...],
+    label: Label,
+    cutoff: Cutoff,
+    plot: str | None,
+    reading: Reading,
+    scheduler: str | None,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    """Measure a model against labelled rows.
+
+    Holds one score for each row in memory.
+    """
+    from anomaly_cli import model_file
+    from anomaly_cli.commands import reports
+    from anomaly_cli.core.metrics import Curve
+    from anomaly_cli.destination import check_destinations
+    from anomaly_cli.display import advice, description, messages
+    from anomaly_cli.jobs.labelled import Labelling
+    from anomaly_cli.jobs.runner import runner_for
+    from anomaly_cli.tables.source import sources_for
+
+    check_destinations([plot], [model_path, *files])
+    model = cutoff.apply(model_file.load(model_path))
+    sources = sources_for(files, remote=scheduler is not None)
+    with messages.progress("Scoring", quiet=quiet), runner_for(scheduler) as run:
+        rows = Labelling(reading, model.columns, label, model).files(sources, run)
+    curve = Curve.of(rows.numbers, rows.anomalous)
+    found = curve.figures(model.threshold.value)
+
+    reports.plot_labelled(plot, rows, curve, model)
+    if as_json:
+        reports.print_json(found | {"epsilon": description.epsilon(model), "unscored": rows.unscored})
+    else:
+        from anomaly_cli.display import console, figures
+
+        bars = (
+            ["", figures.histogram(rows.numbers, rows.anomalous, model.threshold.value)]
+            if os.isatty(1)
+            else []
+        )
+        threshold = console.facts([("threshold", description.threshold_words(model))])
+        console.show(
+            console.STDOUT,
+            figures.confusion_matrix(found),
+            "",
+            figures.measures({"value": found}),
+            "",
+            threshold,
+            *bars,
+        )
+    reports.warn_of(reports.labelled_notes(rows, model), quiet=quiet)
+    if cutoff.false_alarm_rate:
+        reports.warn_of(advice.about_the_rate(model), quiet=quiet)

@@ -1,0 +1,121 @@
+from __future__ import annotations
+
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from anomaly_cli.commands import options
+from anomaly_cli.commands.options import POSITIVE, SHARE, at_most_one, flag, option
+
+if TYPE_CHECKING:
+    from anomaly_cli.commands.cutoff import Cutoff
+    from anomaly_cli.core.recipe import Recipe
+    from anomaly_cli.tables.labels import Label
+    from anomaly_cli.tables.reading import Reading
+    from anomaly_cli.tables.survey import Request
+
+
+def _recipe(model: str, robust: bool, seed: int, no_scale: bool, **svdd: str | float | None) -> Recipe:
+    from anomaly_cli.core.recipe import Recipe
+
+    given: dict[str, Any] = {name: value for name, value in svdd.items() if value is not None}
+    kernel = given.get("kernel", "rbf")
+    at_most_one(nu=svdd["nu"], cost=svdd["cost"])
+    at_most_one(gamma=svdd["gamma"], bandwidth=svdd["bandwidth"])
+    if robust and model == "svdd":
+        raise click.UsageError(
+            "--robust is for --model gaussian or multivariate. The automatic SVDD is robust already."
+        )
+    for name in [*given, *["no_scale"] * no_scale]:
+        needs = {"gamma": "rbf", "bandwidth": "rbf", "degree": "poly"}.get(name, kernel)
+        if model != "svdd" or needs != kernel:
+            raise click.UsageError(
+                f"{flag(name)} is for {'--model svdd' if model != 'svdd' else f'--kernel {needs}'}."
+            )
+    if "bandwidth" in given:
+        given["gamma"] = given.pop("bandwidth") ** -2
+    return Recipe(model, robust, seed=seed, scale=not no_scale, **given)
+
+
+@click.command(epilog="\b\nExample:\n  anomaly fit last-week.csv --by host -o model.npz")
+@options.files
+@click.option(
+    "-o", "--output", "path", metavar="MODEL", type=options.PATH, required=True, help="Save the model here."
+)
+@options.bundle(
+    "recipe",
+    _recipe,
+    option("--model", type=options.MODELS, default="svdd", help="The detector (default: svdd)."),
+    option("--robust", is_flag=True, help="Gaussian models: do not let anomalies drag the fit along."),
+    option("--nu", type=SHARE, help="Classic SVDD: the share of rows left outside the sphere."),
+    option("-C", "cost", type=POSITIVE, help="Classic SVDD: the bound on a row's weight, 1 / (nu m)."),
+    option("--kernel", type=click.Choice(["rbf", "poly", "linear"]), help="SVDD: the kernel (default: rbf)."),
+    option("--gamma", type=POSITIVE, help="rbf: exp(-gamma |x - y|^2)."),
+    option("--bandwidth", type=options.Number(1e-100, 1e100), metavar="S", help="rbf: gamma = 1 / S^2."),
+    option("--degree", type=click.IntRange(1, 10), metavar="N", help="poly: (x.y + 1)^N (default 2)."),
+    option("--no-scale", is_flag=True, help="SVDD: show the kernel the columns in their own units."),
+    options.SEED,
+)
+@options.threshold
+@options.columns
+@options.labels(required=False, purpose="Leave out the rows that this column marks anomalous")
+@options.reading
+@options.scheduler
+@options.as_json
+@options.quiet
+def fit(
+    files: tuple[str, ...],
+    path: str,
+    recipe: Recipe,
+    cutoff: Cutoff,
+    request: Request,
+    label: Label | None,
+    reading: Reading,
+    scheduler: str | None,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    """Learn what normal rows look like.
+
+    The threshold is set for 1% false alarms, measured on held-out blocks of the rows.
+    Memory is bounded, except for a classic SVDD (--nu or -C), which holds every row.
+    """
+    from anomaly_cli import model_file
+    from anomaly_cli.commands import reports
+    from anomaly_cli.core.thresholds import DEFAULT_RATE
+    from anomaly_cli.core.training import train
+    from anomaly_cli.destination import check_destinations, descriptor
+    from anomaly_cli.display import advice, description, messages
+    from anomaly_cli.jobs.runner import runner_for
+    from anomaly_cli.jobs.summarising import Summarising
+    from anomaly_cli.tables.source import sources_for
+    from anomaly_cli.tables.survey import survey
+
+    if as_json and descriptor(path) == 1:
+        raise click.UsageError("the model and --json cannot both go to standard output.")
+    cutoff.check(recipe.model, request.by)
+    check_destinations([path], files)
+    was_tuned = model_file.threshold_origin_at(path) == "tuned"
+    sources = sources_for(files, remote=scheduler is not None)
+    with messages.progress("Reading", quiet=quiet) as say:
+        with runner_for(scheduler) as run:
+            columns, left_out = next(run(survey, [(reading, request, label and label.column)], sources))
+            read = Summarising(reading, columns, recipe, label).files(sources, run)
+        say(f"Learning from {read.summary.count:,} rows")
+        calibrate = not recipe.classic or cutoff.false_alarm_rate is not None or columns.by is not None
+        model = train(read.summary, columns, recipe, calibrate=calibrate)
+    model = cutoff.apply(model.at_rate(DEFAULT_RATE) if calibrate else model)
+    model_file.save(model, path)
+
+    if as_json:
+        reports.print_json(description.as_json(model) | {"left_out": left_out})
+    if not quiet:
+        from anomaly_cli.display import console
+
+        console.show(
+            console.STDERR,
+            console.facts([*description.in_words(model, left_out, read.note), ("saved", path)]),
+        )
+    gone = [f"the tuned threshold in {path} is gone. Run `anomaly tune` again to get one."] * was_tuned
+    reports.warn_of(chain(advice.about_the_fit(model, read.summary), gone), quiet=quiet)

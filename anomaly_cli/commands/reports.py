@@ -1,0 +1,88 @@
+"""What more than one command says or does once its work is done."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from anomaly_cli.core.words import count, listed
+from anomaly_cli.destination import writing
+from anomaly_cli.display import messages
+
+if TYPE_CHECKING:
+    from anomaly_cli.core.metrics import Curve
+    from anomaly_cli.core.model import Model
+    from anomaly_cli.jobs.labelled import Labelled
+    from anomaly_cli.jobs.scoring import Scoring, Tally
+    from anomaly_cli.tables.reading import Reading
+
+
+def print_json(report: dict[str, Any]) -> None:
+    with writing("-") as stream:
+        stream.write(json.dumps(report, allow_nan=False).encode() + b"\n")
+
+
+def warn_of(warnings: Iterable[str], *, quiet: bool) -> None:
+    for warning in () if quiet else warnings:
+        messages.warn(warning)
+
+
+def row_warnings(reading: "Reading", *, quiet: bool) -> Callable[[str], None]:
+    """How to name an unreadable row. While it fails the command, not even -q hides it."""
+    return lambda problem: warn_of([problem], quiet=quiet and reading.skip_bad_rows)
+
+
+def plot_labelled(path: str | None, rows: "Labelled", curve: "Curve", model: "Model") -> None:
+    if path:
+        from anomaly_cli.display.plots import plot_evaluation
+
+        plot_evaluation(path, rows.numbers, rows.anomalous, curve, model.threshold.value)
+
+
+def labelled_notes(rows: "Labelled", model: "Model") -> Iterator[str]:
+    if rows.unscored:
+        yield f"left out {count(rows.unscored, 'row')} that could not be scored."
+    if rows.groups and (pooled := model.pooled_rows(rows.groups)):
+        yield _pooled_note(model, sum(pooled.values()), list(pooled))
+
+
+def _pooled_note(model: "Model", rows: int, groups: list[str]) -> str:
+    return (
+        f"the pooled baseline judged {count(rows, 'row')} whose {model.columns.by} was rare "
+        f"or never seen in training, such as {listed(groups)}."
+    )
+
+
+def is_silent(job: "Scoring", tally: "Tally") -> bool:
+    """With --only-anomalies a clean input prints nothing at all, so that cron sends no mail."""
+    return job.output.only_anomalies and not tally.alarms
+
+
+def finish_scoring(job: "Scoring", tally: "Tally", *, quiet: bool, failure: str | None = None) -> None:
+    """Draw the picture, say what became of the rows, and exit accordingly."""
+    if job.output.plot:
+        import numpy as np
+
+        from anomaly_cli.display.plots import plot_scores
+
+        points = np.concatenate(tally.points) if tally.points else None
+        plot_scores(job.output.plot, job.model, np.concatenate([np.zeros(0), *tally.scores]), points)
+    warn_of(_notes(job, tally), quiet=quiet or is_silent(job, tally))
+    if tally.unreadable and not job.reading.skip_bad_rows:
+        failure = (
+            failure
+            or f"{count(tally.unreadable, 'unreadable row')} went unscored. --skip-bad-rows accepts that."
+        )
+    if failure:
+        messages.error(failure)
+    raise click.exceptions.Exit(2 if failure else int(job.output.exit_code and tally.alarms > 0))
+
+
+def _notes(job: "Scoring", tally: "Tally") -> Iterator[str]:
+    if tally.blank:
+        yield f"{count(tally.blank, 'row')} with no measurement went unscored."
+    if tally.unreadable and job.reading.skip_bad_rows:
+        yield f"{count(tally.unreadable, 'unreadable row')} went unscored."
+    if tally.pooled:
+        yield _pooled_note(job.model, tally.pooled, tally.pooled_groups)

@@ -1,0 +1,77 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from anomaly_cli.commands import options
+
+if TYPE_CHECKING:
+    from anomaly_cli.commands.cutoff import Cutoff
+    from anomaly_cli.jobs.scoring import Output
+    from anomaly_cli.tables.reading import Reading
+    from anomaly_cli.tables.survey import Request
+
+
+@click.command(epilog="\b\nExample:\n  anomaly scan export.csv --top 10 --explain")
+@options.files
+@options.output
+@click.option(
+    "--model", type=options.MODELS, default="multivariate", help="The detector (default: multivariate)."
+)
+@options.seed
+@options.threshold
+@options.columns
+@options.reading
+@options.quiet
+def scan(
+    files: tuple[str, ...],
+    output: Output,
+    model: str,
+    seed: int,
+    cutoff: Cutoff,
+    request: Request,
+    reading: Reading,
+    quiet: bool,
+) -> None:
+    """Find the odd rows of one table, with no model file.
+
+    Learns from the table's central rows, and flags those that stand out: possibly none.
+    The input is read twice, so a pipe is kept in a temporary file.
+    """
+    from anomaly_cli.commands import reports
+    from anomaly_cli.core.recipe import Recipe
+    from anomaly_cli.core.scanning import scan_model
+    from anomaly_cli.destination import check_destinations
+    from anomaly_cli.display import advice, description, messages
+    from anomaly_cli.jobs.delivery import write_table
+    from anomaly_cli.jobs.runner import run_here
+    from anomaly_cli.jobs.scoring import Scoring
+    from anomaly_cli.jobs.summarising import Summarising
+    from anomaly_cli.tables.source import sources_for
+    from anomaly_cli.tables.survey import survey
+
+    cutoff.check(model, request.by)
+    check_destinations([output.path, output.plot], files)
+    sources, recipe = sources_for(files), Recipe(model, robust=True, seed=seed)
+    with messages.progress("Learning", quiet=quiet):
+        columns, left_out = survey(sources, reading, request, None)
+        read = Summarising(reading, columns, recipe, keep=True).files(sources)
+        fitted = scan_model(read.summary, columns, recipe, at_a_rate=cutoff.false_alarm_rate is not None)
+    job = Scoring(reading, cutoff.apply(fitted), output)
+    tally = write_table(job, sources, run_here, reports.row_warnings(reading, quiet=quiet))
+
+    if not (quiet or reports.is_silent(job, tally)):
+        from anomaly_cli.display import console
+
+        flagged = (
+            "flagged",
+            f"{tally.flagged:,}"
+            if tally.flagged or output.top
+            else "0 (--top N shows the oddest rows anyway)",
+        )
+        console.show(
+            console.STDERR, console.facts([*description.in_words(job.model, left_out, read.note), flagged])
+        )
+        reports.warn_of(advice.about_the_rate(job.model), quiet=quiet)
+    reports.finish_scoring(job, tally, quiet=quiet)

@@ -1,0 +1,132 @@
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from anomaly_cli.commands import options
+from anomaly_cli.commands.options import SHARE, option
+
+if TYPE_CHECKING:
+    from anomaly_cli.core.thresholds import Goal
+    from anomaly_cli.tables.labels import Label
+    from anomaly_cli.tables.reading import Reading
+
+OPTIMISTIC = "these figures are optimistic, because the same rows chose the model. Check it with `anomaly evaluate` on other rows."
+
+
+def _goal(beta: float | None, min_precision: float | None, min_recall: float | None) -> Goal:
+    from anomaly_cli.core.thresholds import Goal
+
+    options.at_most_one(beta=beta, min_precision=min_precision, min_recall=min_recall)
+    return Goal(beta or 1, min_precision, min_recall)
+
+
+@click.command(
+    epilog="\b\nExample:\n  anomaly tune model.npz incidents.csv --label incident --min-recall 0.9"
+)
+@options.model_argument
+@options.files
+@options.labels(required=True, purpose="The column that marks anomalies")
+@click.option(
+    "-o", "--output", "path", metavar="MODEL", type=options.PATH, help="Save here instead of updating MODEL."
+)
+@options.bundle(
+    "goal",
+    _goal,
+    option(
+        "--beta",
+        type=options.Number(1e-6, 1e6),
+        metavar="B",
+        help="Maximise F-beta: recall counts B times as much.",
+    ),
+    option(
+        "--min-precision", type=SHARE, metavar="P", help="The highest recall with at least this precision."
+    ),
+    option("--min-recall", type=SHARE, metavar="R", help="The highest precision with at least this recall."),
+)
+@click.option(
+    "--train",
+    metavar="FILE",
+    type=options.PATH,
+    multiple=True,
+    help="Also search models, fitted on this file; repeatable.",
+)
+@options.seed
+@options.plot
+@options.reading
+@options.as_json
+@options.quiet
+def tune(
+    model_path: str,
+    files: tuple[str, ...],
+    label: Label,
+    path: str | None,
+    goal: Goal,
+    train: tuple[str, ...],
+    seed: int,
+    plot: str | None,
+    reading: Reading,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    """Pick the threshold with the highest F1 on labelled rows.
+
+    With --train, first pick the best of the three models and their settings, on MODEL's columns.
+    """
+    from anomaly_cli import model_file
+    from anomaly_cli.commands import reports
+    from anomaly_cli.core.metrics import Curve
+    from anomaly_cli.core.thresholds import best_threshold
+    from anomaly_cli.destination import check_destinations, descriptor
+    from anomaly_cli.display import description, messages
+    from anomaly_cli.jobs.labelled import Labelling
+    from anomaly_cli.jobs.searching import best_model
+    from anomaly_cli.tables.source import sources_for
+
+    path = path or model_path
+    if as_json and descriptor(path) == 1:
+        raise click.UsageError("the model and --json cannot both go to standard output.")
+    check_destinations([path], [*files, *train])
+    check_destinations([plot], [model_path, *files, *train])
+    old = model = model_file.load(model_path)
+    model_file.threshold_origin_at(path)
+    sources, entries = sources_for([*files, *train]), []
+    with messages.progress("Reading", quiet=quiet) as say:
+        rows = before = Labelling(reading, old.columns, label, None if train else old).files(
+            sources[: len(files)]
+        )
+        if train:
+            model, entries = best_model(rows, sources[len(files) :], reading, old.columns, label, seed, say)
+            before, rows = rows.scored_by(old), rows.scored_by(model)
+    curve = Curve.of(rows.numbers, rows.anomalous)
+    model = replace(model, threshold=best_threshold(curve, goal))
+    reports.plot_labelled(plot, rows, curve, model)
+    model_file.save(model, path)
+
+    was = (Curve.of(before.numbers, before.anomalous) if train else curve).figures(old.threshold.value)
+    now = curve.figures(model.threshold.value)
+    if as_json:
+        board = [
+            {"model": entry.name, "roc_auc": entry.roc_auc, "average_precision": entry.average_precision}
+            for entry in entries
+        ]
+        report: dict[str, Any] = {
+            "epsilon": description.epsilon(model),
+            "unscored": rows.unscored,
+            "before": was,
+        }
+        reports.print_json(now | report | {"model": model.name, "leaderboard": board})
+    elif not quiet:
+        from anomaly_cli.display import console, figures
+
+        words = [
+            ("threshold before", description.threshold_words(old)),
+            ("threshold after", description.threshold_words(model)),
+            ("saved", path),
+        ]
+        tables = figures.measures({"before": was, "after": now}, counts=True), "", console.facts(words)
+        stream = console.STDERR if descriptor(path) == 1 else console.STDOUT
+        console.show(stream, *([figures.leaderboard(entries), ""] if train else []), *tables)
+    reports.warn_of([*reports.labelled_notes(rows, model), *[OPTIMISTIC] * bool(train)], quiet=quiet)

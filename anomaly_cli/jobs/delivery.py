@@ -1,0 +1,103 @@
+"""Pieces of scored output to their destination: one table, or one file for each input."""
+
+import heapq
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import BinaryIO
+
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.words import printable
+from anomaly_cli.destination import check_destinations, writing
+from anomaly_cli.jobs.runner import Runner
+from anomaly_cli.jobs.scoring import Piece, Scoring, Tally
+from anomaly_cli.tables.source import DECOMPRESSORS, Source
+from anomaly_cli.tables.writers import Writer
+
+Warn = Callable[[str], None]
+
+
+def write_table(job: Scoring, sources: Sequence[Source], run: Runner, warn: Warn) -> Tally:
+    """All the inputs as one table, laid out like the first."""
+    layout = next(run(Scoring.layout, [(sources[0],)], job))
+    pieces = chain.from_iterable(run(Scoring.pieces, [(source, layout) for source in sources], job))
+    with writing(job.output.path) as stream:
+        return _write(job, job.writer(layout), pieces, stream, warn)
+
+
+def write_files(
+    job: Scoring, sources: Sequence[Source], folder: str, run: Runner
+) -> Iterator[Tally | UserError]:
+    """One result for each input, or what stopped it."""
+    paths = [os.path.join(folder, name) for name in _result_names(sources, job.output.format or "csv")]
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"cannot make the folder {folder}: {error.strerror}.") from error
+    check_destinations(paths, [source.name for source in sources])
+    return run(_write_file, list(zip(sources, map(os.path.abspath, paths), strict=True)), job)
+
+
+def _write_file(job: Scoring, source: Source, path: str) -> Tally | UserError:
+    try:
+        writer, pieces = job.open(source)
+        with writing(path) as stream:
+            return _write(job, writer, pieces, stream, lambda _: None)
+    except UserError as error:
+        return error
+
+
+def _result_names(sources: Sequence[Source], form: str) -> list[str]:
+    """Each input's base name. Inputs that share one get their folders in front, and then a number."""
+    if any(source.path is None for source in sources):
+        raise UserError("--output-dir names each result after its input, so it cannot take standard input.")
+    paths = [os.path.abspath(source.name) for source in sources]
+    paths = [
+        os.path.splitext(path)[0] if path.lower().endswith(tuple(DECOMPRESSORS)) else path for path in paths
+    ]
+    paths = paths if form == "csv" else [f"{os.path.splitext(path)[0]}.{form}" for path in paths]
+    uses = Counter(os.path.basename(path).casefold() for path in paths)
+    root = os.path.commonpath([os.path.dirname(path) for path in paths])
+    names: dict[str, str] = {}
+    for path in paths:
+        name = os.path.basename(path)
+        if uses[name.casefold()] > 1:
+            name = os.path.relpath(path, root).replace(os.sep, "-")
+        (stem, extension), number = os.path.splitext(name), 1
+        while name.casefold() in names:
+            name = f"{stem}-{(number := number + 1)}{extension}"
+        names[name.casefold()] = name
+    return list(names.values())
+
+
+def _write(job: Scoring, writer: Writer, pieces: Iterable[Piece], stream: BinaryIO, warn: Warn) -> Tally:
+    output, tally, header, terminal = job.output, Tally(), writer.header(), stream.isatty()
+    ranked: list[tuple[float, str]] = []
+
+    def put(text: bytes) -> None:
+        nonlocal header
+        for part in (header, text):
+            stream.write(printable(bytes(part).decode(), lines=True).encode() if terminal else part)
+        stream.flush()
+        header = b""
+
+    if not (output.only_anomalies or output.top):
+        put(b"")
+    for piece in pieces:
+        named = len(tally.problems)
+        tally.add(piece.tally)
+        if piece.text.size:
+            put(piece.text)
+        for problem in tally.problems[named:]:
+            warn(problem)
+        if output.top:
+            ranked = heapq.nlargest(output.top, [*ranked, *piece.ranked], key=lambda entry: entry[0])
+    lines = [line for _, line in ranked]
+    if lines and terminal and output.format is None:
+        from anomaly_cli.display.ranking import ranking_table
+
+        stream.write(ranking_table([*writer.names, *writer.added], lines, writer.first.delimiter).encode())
+    elif lines or not output.only_anomalies:
+        put("".join(lines).encode())
+    return tally

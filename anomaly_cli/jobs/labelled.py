@@ -1,0 +1,60 @@
+"""Labelled files to scores and labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Mask
+from anomaly_cli.core.columns import Columns
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.model import Model
+from anomaly_cli.core.sample import Groups
+from anomaly_cli.jobs.runner import Runner, run_here
+from anomaly_cli.tables.labels import Label
+from anomaly_cli.tables.reading import Reading
+from anomaly_cli.tables.rows import RowReader, Rows
+from anomaly_cli.tables.source import Source
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The rows that have a measurement: their scores, or else their values."""
+
+    numbers: Floats
+    anomalous: Mask
+    groups: Groups | None
+    unscored: int
+
+    def scored_by(self, model: Model) -> "Labelled":
+        return replace(self, numbers=model.score(self.numbers, self.groups))
+
+
+@dataclass(frozen=True)
+class Labelling:
+    reading: Reading
+    columns: Columns
+    label: Label
+    model: Model | None  # without one, the values are kept
+
+    def files(self, sources: Sequence[Source], run: Runner = run_here) -> Labelled:
+        parts = [
+            part for parts in run(Labelling.file, [(source,) for source in sources], self) for part in parts
+        ]
+        if not any(len(part.numbers) for part in parts):
+            raise UserError(f"{sources[0].name} has no labelled rows with a measurement.")
+        return Labelled(
+            np.concatenate([part.numbers for part in parts]),
+            np.concatenate([part.anomalous for part in parts]),
+            parts[0].groups and Groups.joined([part.groups for part in parts if part.groups]),
+            sum(part.unscored for part in parts),
+        )
+
+    def file(self, source: Source) -> list[Labelled]:
+        return list(RowReader(source, self.reading, self.columns, self.label).map(self._block))
+
+    def _block(self, rows: Rows) -> Labelled:
+        used = rows.readable() & ~np.isnan(rows.values).all(axis=1)
+        numbers = self.model.score(rows.values, rows.groups) if self.model else rows.values
+        groups = rows.groups[used] if rows.groups else None
+        return Labelled(numbers[used], rows.anomalous[used], groups, int((~used).sum()))

@@ -1,0 +1,147 @@
+"""One file to pieces of scored output."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from anomaly_cli.core.arrays import Floats, Ints, Mask, thinned
+from anomaly_cli.core.explain import Reason, explain
+from anomaly_cli.core.model import Model
+from anomaly_cli.tables.block import PROBLEMS_NAMED
+from anomaly_cli.tables.dialect import Dialect
+from anomaly_cli.tables.reading import Reading
+from anomaly_cli.tables.records import joined
+from anomaly_cli.tables.rows import RowReader, Rows
+from anomaly_cli.tables.source import Source
+from anomaly_cli.tables.writers import Scored, Writer
+
+PLOTTED_POINTS = 2000  # of each block's normal rows, and of its flagged ones
+
+
+@dataclass(frozen=True)
+class Output:
+    format: str | None = None
+    only_anomalies: bool = False
+    top: int | None = None
+    explain: bool = False
+    path: str = "-"
+    exit_code: bool = False
+    plot: str | None = None
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    flagged: int = 0
+    unreadable: int = 0
+    blank: int = 0  # rows with no measurement
+    problems: list[str] = field(default_factory=list)  # of the first few unreadable rows
+    pooled: int = 0  # rows whose group has no baseline of its own
+    pooled_groups: list[str] = field(default_factory=list)  # the first few
+    scores: list[Floats] = field(default_factory=list)  # these two only for a plot
+    points: list[Floats] = field(default_factory=list)  # the two columns, and the flag
+
+    @property
+    def alarms(self) -> int:
+        """A row that could not be scored is never taken for normal."""
+        return self.flagged + self.unreadable + self.blank
+
+    def add(self, later: "Tally") -> None:
+        for name, value in vars(later).items():
+            vars(self)[name] += value
+        del self.problems[PROBLEMS_NAMED:]
+        self.pooled_groups = list(dict.fromkeys(self.pooled_groups))[:PROBLEMS_NAMED]
+
+
+@dataclass(frozen=True)
+class Piece:
+    tally: Tally
+    text: pa.Buffer
+    ranked: list[tuple[float, str]]  # for --top, instead of the text: candidate lines with their scores
+
+
+@dataclass(frozen=True)
+class Scoring:
+    reading: Reading
+    model: Model
+    output: Output
+
+    def writer(self, layout: Dialect) -> Writer:
+        return Writer(layout, self.output.format or "csv", explain=self.output.explain)
+
+    def layout(self, source: Source) -> Dialect:
+        return RowReader(source, self.reading, self.model.columns, keep=True).table.dialect
+
+    def open(self, source: Source, layout: Dialect | None = None) -> tuple[Writer, Iterator[Piece]]:
+        """The scored rows, laid out like `layout` or else like the file itself."""
+        reader = RowReader(source, self.reading, self.model.columns)
+        writer = self.writer(layout or reader.table.dialect)
+        writer.check(reader.table.dialect, source.name)
+        return writer, reader.map(partial(self._piece, reader.positions, writer))
+
+    def pieces(self, source: Source, layout: Dialect) -> Iterator[Piece]:
+        return self.open(source, layout)[1]
+
+    def _piece(self, positions: list[int], writer: Writer, rows: Rows) -> Piece:
+        model, output = self.model, self.output
+        scores = model.score(rows.values, rows.groups)
+        flagged = model.flags(scores)
+        tally = self._tally(rows, scores, flagged)
+        ranks = np.nan_to_num(scores, nan=-np.inf) if output.top else scores
+        if output.only_anomalies or output.top:
+            shown = np.flatnonzero(flagged | np.isnan(scores) if output.only_anomalies else ~np.isnan(scores))
+            shown = shown[_highest(ranks[shown], output.top)] if output.top else shown
+            rows, scores, flagged, ranks = rows.take(shown), scores[shown], flagged[shown], ranks[shown]
+        numbers = {
+            at: rows.values[:, column]
+            for column, at in enumerate(positions)
+            if model.columns.names[column] not in model.columns.levels
+        }
+        reasons = self._reasons(rows, positions, np.flatnonzero(flagged)) if output.explain else None
+        lines = writer.lines(Scored(rows.block, numbers, scores, flagged, reasons))
+        if output.top:
+            return Piece(tally, pa.py_buffer(b""), list(zip(ranks.tolist(), lines.to_pylist(), strict=True)))
+        return Piece(tally, joined(lines), [])
+
+    def _tally(self, rows: Rows, scores: Floats, flagged: Mask) -> Tally:
+        unreadable, scored = int(rows.block.unreadable.sum()), ~np.isnan(scores)
+        tally = Tally(
+            len(scores),
+            int(flagged.sum()),
+            unreadable,
+            int((~scored).sum()) - unreadable,
+            rows.block.problems,
+        )
+        if rows.groups:
+            pooled = self.model.pooled_rows(rows.groups[scored])
+            tally.pooled, tally.pooled_groups = sum(pooled.values()), list(pooled)
+        if self.output.plot:
+            tally.scores = [scores]
+            if rows.values.shape[1] == 2:
+                points = np.column_stack([rows.values, flagged])
+                tally.points = [thinned(points[kind], PLOTTED_POINTS) for kind in (flagged, ~flagged)]
+        return tally
+
+    def _reasons(self, rows: Rows, positions: list[int], flagged: Ints) -> dict[int, list[Reason]]:
+        if not len(flagged):
+            return {}
+        rows, columns = rows.take(flagged), self.model.columns
+        cells = rows.block.texts([positions[columns.names.index(name)] for name in columns.levels])
+        typed = {
+            name: [cell.strip() for cell in each.to_pylist()]
+            for name, each in zip(columns.levels, cells, strict=True)
+        }
+        return dict(zip(flagged.tolist(), explain(self.model, rows.values, rows.groups, typed), strict=True))
+
+
+def _highest(scores: Floats, number: int) -> Ints:
+    """Highest first; of equal scores, the earliest."""
+    near = (
+        np.flatnonzero(scores >= np.partition(scores, -number)[-number])
+        if number < len(scores)
+        else np.arange(len(scores))
+    )
+    return near[np.argsort(-scores[near], kind="stable")[:number]]

@@ -1,0 +1,76 @@
+"""Write the synthetic server metrics in this folder: `python sample_data/generate.py`."""
+
+import csv
+import sys
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+
+# Requests a second at the daily peak, CPU % for each of them, base latency in ms, memory in GB.
+HOSTS = {"web-1": (420, 0.13, 38, 5.2), "web-2": (400, 0.14, 41, 5.0), "db-1": (160, 0.30, 9, 24.0)}
+HEADER = ["timestamp", "host", "rps", "cpu_pct", "memory_gb", "latency_ms", "errors"]
+# What each kind of incident multiplies rps, cpu_pct, memory_gb and latency_ms by, and the errors it adds.
+INCIDENTS = {
+    "slow_backend": ((1, 1, 1, 5), 2),
+    "outage": ((0.03, 0.3, 1, 8), 25),
+    "memory_leak": ((1, 1, 1.3, 1), 0),
+    "runaway_process": ((1, 1.7, 1, 1), 0),
+}
+STEPS_A_DAY = 144
+
+
+def readings(random, start, days):
+    """One row for each host, every ten minutes."""
+    for step in range(days * STEPS_A_DAY):
+        load = 0.62 - 0.38 * np.cos(2 * np.pi * (step - 18) / STEPS_A_DAY)
+        for host, (peak, cost, latency, memory) in HOSTS.items():
+            rps = peak * load * random.lognormal(0, 0.07)
+            cpu = 5 + cost * rps + random.normal(0, 1.5)
+            used = memory * (1 + 0.08 * load + random.normal(0, 0.015))
+            delay = latency * (1 + cpu / 150) * random.lognormal(0, 0.16)
+            time = start + timedelta(minutes=10 * step)
+            yield [time.isoformat(), host, rps, cpu, used, delay, random.poisson(rps / 400), 0, ""]
+
+
+def add_incidents(random, rows):
+    """Each kind twice, on one host for 30 to 60 minutes."""
+    kinds = random.permutation([*INCIDENTS, *INCIDENTS])
+    stretch = len(rows) // len(kinds)
+    for number, kind in enumerate(kinds):
+        first = number * stretch + random.integers(stretch // 2)
+        factors, errors = INCIDENTS[kind]
+        for row in rows[first :: len(HOSTS)][: random.integers(3, 7)]:
+            row[2:6] = np.array(row[2:6]) * np.array(factors) ** random.uniform(0.6, 1.1)
+            row[6:] = [row[6] + random.poisson(errors), 1, kind]
+
+
+def write(path, rows, labelled):
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(HEADER + ["label", "incident"] * labelled)
+        for time, host, rps, cpu, memory, latency, errors, *label in rows:
+            cells = [
+                time,
+                host,
+                f"{rps:.0f}",
+                f"{min(cpu, 100):.1f}",
+                f"{memory:.2f}",
+                f"{latency:.1f}",
+                errors,
+            ]
+            writer.writerow(cells + label * labelled)
+
+
+def main(folder):
+    random, start = np.random.default_rng(2027), datetime(2026, 3, 2)
+    for name, days in (("train", 7), ("validation", 2), ("test", 2)):
+        rows = list(readings(random, start, days))
+        if name != "train":
+            add_incidents(random, rows)
+        write(folder / f"{name}.csv", rows, labelled=name != "train")
+        start += timedelta(days=days)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent)
