@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import quoted
@@ -124,7 +125,7 @@ class _Guess:
         with_names = self.rows[: first + 1] if known and header is not False else []
         named = [row for row in with_names if None not in locate(known, distinct(row.cells))]
         self.named = min(named, key=lambda row: row.comment, default=None)
-        self.header = self.named or self._header()
+        self.fitting = self._header()
 
     def _first_rows(self) -> tuple[list[_Row], bool]:
         comment = re.compile(rf"#+ *(?![{re.escape(self.delimiter)}#]|N/A)", re.IGNORECASE)
@@ -161,13 +162,14 @@ class _Guess:
         plain = [row for row in candidates if not row.comment]
         if not plain:
             return candidates[-1] if candidates else None
-        starts = [row for above, row in zip(plain, plain[1:], strict=False) if row.start > above.stop]
+        after_a_blank = {row.start for above, row in pairwise(self.rows) if row.start > above.stop}
+        starts = [row for row in plain if row.start in after_a_blank]
         return starts[-1] if starts and self.numeric else plain[0]
 
     def merit(self) -> tuple[int, ...]:
         digits = sum(len(row.cells[at]) for row in self.data for at in row.numbers & self.numeric)
         aligned = self.delimiter == ALIGNED
-        has_header = self.header is not None
+        has_header = self.fitting is not None
         return (
             self.named is not None,
             digits > 0,
@@ -189,7 +191,7 @@ class _Guess:
             return Dialect(self.delimiter, [str(n + 1) for n in range(self.width)], None, first.start, commas)
         # With no fitting line, take a line of names anyway: the rows are then reported as the wrong length.
         misfits = (row for row in self.top[::-1] if row.extent > 1 and not row.numbers and not row.comment)
-        header = self.header or next(misfits, None)
+        header = self.named or self.fitting or next(misfits, None)
         if header is None:
             first = next(filter(self._is_data, self.rows), self.rows[0])
             raise UserError(

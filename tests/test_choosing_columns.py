@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from support import write, write_csv
+
+from anomaly_cli.tables import source
+
+ROWS = np.arange(60)
+NOISE = np.random.default_rng(0).normal(size=60)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("when", [f"2026-01-01 00:{row:02}" for row in ROWS], "dates"),
+        ("host", ["web"] * 60, "text"),
+        ("spare", [""] * 60, "empty"),
+        ("n", ROWS + 5, "row counter"),
+        ("", ROWS * 7 % 60, "row counter"),
+        ("userId", ROWS * 7 % 13, "an id"),
+        ("Time", ROWS // 2 * 1.5, "a time"),
+        ("created_at", (1.7e12 + 1e6 * NOISE).round(), "a time"),
+        ("Month", ROWS % 12 + 1, "date"),
+        ("changepoint", (NOISE > 1) * 1.0, "a label"),
+        ("bytes", (1.7e9 + 1e6 * NOISE).round(), None),
+        ("logged_in", (NOISE > 0) * 1, None),
+        ("response_time", 100 + NOISE, None),
+        ("id", NOISE, None),
+        ("y", NOISE, None),
+    ],
+)
+def test_only_measurements_are_used(anomaly, name, cells, reason):
+    write_csv("x.csv", NOISE[::-1, None], **{name: cells}, last=NOISE**2)
+    result = anomaly("fit x.csv -o m.npz --model gaussian --json")
+    assert (name in result.json["columns"]) == (reason is None)
+    assert reason is None or reason in result.err
+
+
+def test_columns_and_ignore_overrule(anomaly):
+    write_csv("x.csv", np.column_stack([NOISE, NOISE**2]), id=ROWS, host=["web"] * 60)
+    assert anomaly("fit x.csv -o m.npz --json --columns ID,a").json["columns"] == ["id", "a"]
+    assert anomaly("fit x.csv -o m.npz --json --ignore a").json["columns"] == ["b"]
+    assert "no column 'hots'. Nearest: 'host'" in anomaly("fit x.csv -o m.npz --ignore hots", code=2).err
+    assert "'web' is not a number" in anomaly("fit x.csv -o m.npz --columns host", code=2).err
+    assert "no numeric measurements" in anomaly("fit x.csv -o m.npz --ignore a,b", code=2).err
+
+
+def test_a_column_that_starts_empty_or_whole_is_read_rightly_later(anomaly, monkeypatch):
+    monkeypatch.setattr(source, "CHUNK_BYTES", 4096)
+    write("x.csv", "a;b;c\n" + "1;;\n3;;\n" * 3000 + "2,5;4,5;note\n1,5;5,5;note\n")
+    found = anomaly("fit x.csv -o m.npz --model gaussian --json").json
+    assert (found["columns"], found["mean"]) == (["a", "b"], [2, 5])
+
+
+def test_each_file_has_its_own_order_and_dialect(anomaly):
+    files = write("x.csv", "a,b\n1,\n2,\n"), write("y.csv", "B;A\n10,5;3\n11,5;6\n")
+    assert anomaly("fit -o m.npz --model gaussian --json", *files).json["mean"] == [3, 11]
+
+
+def test_too_many_columns_are_refused(anomaly, random):
+    write_csv("x.csv", random.normal(size=(3, 2001)))
+    assert "limit of 2,000" in anomaly("fit x.csv -o m.npz", code=2).err

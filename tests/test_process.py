@@ -1,0 +1,147 @@
+"""The installed command among pipes, signals and terminals."""
+
+import os
+import pty
+import resource
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from support import write, write_csv
+
+pytestmark = pytest.mark.usefixtures("model")
+PIPE = subprocess.PIPE
+
+
+def shell(line, **settings):
+    return subprocess.run(
+        ["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True, timeout=60, **settings
+    )
+
+
+def at_a_terminal(line):
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    with subprocess.Popen(
+        ["anomaly", *line.split()], stdin=theirs, stdout=theirs, stderr=theirs, env=environment
+    ):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):
+            while chunk := os.read(ours, 1 << 16):
+                shown += chunk
+    os.close(ours)
+    return shown.decode()
+
+
+def test_a_live_pipe_is_answered_row_by_row_and_ctrl_c_ends_it():
+    with subprocess.Popen(
+        ["anomaly", "score", "m.npz"], stdin=PIPE, stdout=PIPE, stderr=PIPE, bufsize=0
+    ) as process:
+        for line, ending in (
+            (b"Title\na;b\n", b"is_anomaly\n"),
+            (b"10;20\n", b";0\n"),
+            (b"99,5;20\r\n", b";1\n"),
+        ):
+            process.stdin.write(line)
+            assert process.stdout.readline().endswith(ending)
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(10), process.stderr.read()) == (130, b"")
+
+
+def test_ctrl_c_in_the_solver(random):
+    rows = Path(write_csv("x.csv", random.normal(size=(30_000, 3)))).read_bytes()
+    with subprocess.Popen(
+        ["anomaly", "fit", "-o", "new.npz", "--nu", "0.3", "--gamma", "9"], stdin=PIPE, stderr=PIPE
+    ) as process:
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.communicate(rows, timeout=1.5)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(10) == 130
+    assert not Path("new.npz").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_kill_leaves_the_old_output_whole(number):
+    write("out.csv", "old")
+    with subprocess.Popen(["anomaly", "score", "m.npz", "-o", "out.csv"], stdin=PIPE) as process:
+        process.stdin.write(b"a,b\n" + b"10,20\n" * 200_000)  # more than a pipe holds, so it has begun
+        process.send_signal(number)
+        process.wait(10)
+    assert Path("out.csv").read_text() == "old"
+    assert number == signal.SIGKILL or sorted(os.listdir()) == ["m.npz", "out.csv", "train.csv"]
+
+
+def test_a_full_disk_is_an_error_and_loses_nothing():
+    before = Path("m.npz").read_bytes()
+    result = shell(
+        "anomaly fit train.csv -o m.npz",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)),
+    )
+    assert result.returncode == 2 and "cannot write m.npz" in result.stderr
+    assert Path("m.npz").read_bytes() == before and sorted(os.listdir()) == ["m.npz", "train.csv"]
+    for command in ("score m.npz train.csv", "inspect m.npz", "--help"):
+        result = shell(f"anomaly {command} > /dev/full")
+        assert result.returncode == 2 and "No space" in result.stderr
+
+
+def test_head_ends_it_silently():
+    result = shell("(echo a,b; yes 10,20) | anomaly score m.npz | head -n 2; exit ${PIPESTATUS[1]}")
+    assert (result.returncode, result.stderr, len(result.stdout.splitlines())) == (141, "", 2)
+
+
+def test_pipes_give_what_files_give():
+    assert (
+        shell("cat train.csv | anomaly fit -o new.npz --model multivariate && cmp m.npz new.npz").returncode
+        == 0
+    )
+    assert shell("cat train.csv | anomaly scan").stdout == shell("anomaly scan <(cat train.csv)").stdout != ""
+    assert shell("anomaly fit train.csv -o /dev/stdout --model multivariate | cmp m.npz").returncode == 0
+
+
+def test_dev_stdout_appends_and_an_input_cannot_be_the_output():
+    shell("echo old > log; anomaly score m.npz train.csv -o /dev/stdout >> log")
+    assert Path("log").read_text().startswith("old\na,b,")
+    for line in (
+        "anomaly score m.npz train.csv >> train.csv",
+        "anomaly score m.npz -o train.csv < train.csv",
+    ):
+        assert "also an input" in shell(line).stderr
+
+
+def test_an_empty_environment_and_the_c_locale():
+    write("é.csv", "größe,b\n1,2\n2,1\n4,4\n")
+    result = shell(
+        'env -i LC_ALL=C "$(command -v python)" -m anomaly_cli fit é.csv -o new.npz --model gaussian --log größe'
+    )
+    assert result.returncode == 0 and "größe" in result.stderr
+
+
+def test_help_and_scoring_load_only_what_they_need():
+    assert "numpy" not in shell("python -X importtime -m anomaly_cli score -h").stderr
+    imports = shell(
+        "anomaly fit train.csv -o m.npz -q; python -X importtime -m anomaly_cli score m.npz train.csv"
+    ).stderr
+    assert "numpy" in imports
+    assert not [
+        name for name in ("scipy", "osqp", "rich.", "dask", "matplotlib", "pandas.") if f" {name}" in imports
+    ]
+
+
+def test_version_and_completion():
+    assert shell("anomaly --version").stdout.startswith("anomaly 0.")
+    assert (
+        "--explain"
+        in shell("_ANOMALY_COMPLETE=bash_complete COMP_WORDS='anomaly score --e' COMP_CWORD=2 anomaly").stdout
+    )
+
+
+def test_at_a_terminal():
+    write("x.csv", "note,a,b,label\n[b]\x1b[2J,99,20,1\nfine,10,20,0\n")
+    assert "no input" in at_a_terminal("score m.npz")
+    assert "└ threshold" in at_a_terminal("evaluate m.npz x.csv --label label")
+    table, plain = at_a_terminal("score m.npz x.csv --top 2 --explain"), at_a_terminal("score m.npz x.csv")
+    assert "─" in table and "high a=99" in table
+    assert all("[b]\\u001b[2J" in shown and "\x1b[2J" not in shown for shown in (table, plain))
