@@ -157,19 +157,25 @@ def _automatic(evidence: Evidence, recipe: Recipe, group_rows: int | None) -> Le
     clusters = fit_clusters(rows[order[:SVDD_ROWS]])
     filled = clusters.fill(rows)
     kernel, view = _as_specified(scaled, recipe, recipe.sharpness)
+    if free_hand:
+        view = _stretching(clusters.covariance, len(order[:SVDD_ROWS]), recipe.thinnest)
+    if recipe.emphasis is not None:
+        view = View(view.stretch * recipe.emphasis, view.shift)
     nu = 1 if group_rows else RBF_NU if recipe.kernel == "rbf" else OTHER_NU  # ν = 1 leaves nothing to solve
 
     def fit(part: Mask) -> Detector:
         chosen = filled[order[part[order]][:most]]
         chosen = chosen[worth_learning(chosen, recipe.suspects)]
-        seen = _stretching(chosen, recipe.thinnest) if free_hand else view
-        return fit_svdd(chosen, kernel, seen, nu, clusters, rough=True)
+        return fit_svdd(chosen, kernel, view, nu, clusters, rough=True)
 
     return Learner(scaled, rows, fit(np.ones(len(rows), bool)), fit)
 
 
-def _stretching(rows: Floats, thinnest: float) -> View:
-    """Stretch the thin directions only: full whitening would also blow up noise."""
-    variances, directions = np.linalg.eigh(Scatter.of(rows).covariance)
-    factors = np.sqrt(np.maximum(1, thinnest / (np.maximum(variances, 0) + 1 / len(rows))))
+def _stretching(within: Floats, rows: int, thinnest: float) -> View:
+    """Stretch the directions in which clusters are thin: a broken relation, or a host far from the others.
+
+    Full whitening would also blow up noise. A variance below 1 / rows is not believed.
+    """
+    variances, directions = np.linalg.eigh(within)
+    factors = np.sqrt(np.maximum(1, thinnest / (variances + 1 / rows)))
     return View((directions * factors) @ directions.T, np.zeros(len(variances)))

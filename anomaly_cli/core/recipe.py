@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from anomaly_cli.core.arrays import Floats
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -18,8 +20,9 @@ class Recipe:
     seed: int = 0
     # The automatic SVDD's own settings, which `tune --train` varies.
     sharpness: float = 8.0  # γ times the number of columns
-    thinnest: float = 0.1  # directions with less variance are stretched to this, so a broken relation shows
+    thinnest: float = 0.07  # directions with less variance within clusters are stretched to this
     suspects: float = 0.08  # the largest share of rows that may be left out as isolated
+    emphasis: Floats | None = None  # a weight for each feature
 
     @property
     def classic(self) -> bool:

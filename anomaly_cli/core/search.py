@@ -1,6 +1,7 @@
 """Choosing among the models and their settings, with labelled rows."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,13 +10,16 @@ from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.metrics import Curve
+from anomaly_cli.core.model import Model
 from anomaly_cli.core.recipe import Recipe
 from anomaly_cli.core.sample import Groups
 from anomaly_cli.core.summary import Summary
 from anomaly_cli.core.training import train
 
 JUDGED_ROWS = 10_000  # of each class; more would not change the ranking
-FEWEST_ANOMALIES = 3
+FEWEST_ROWS = 3  # of each class, or the default stays
+FEWEST_TO_WEIGH = 10  # anomalies, before they may say which columns matter
+LEAST_WEIGHT = 0.15  # a column that mattered to no labelled anomaly is still watched
 
 
 @dataclass(frozen=True)
@@ -24,27 +28,23 @@ class Entry:
     recipe: Recipe
     roc_auc: float
     average_precision: float
-    gain: float  # in ROC-AUC over the default, less its standard error
+    gain: float  # in ROC-AUC over the default, less a margin for luck
 
 
-def candidates(seed: int) -> dict[str, Recipe]:
-    """The default comes first."""
-    default = Recipe(seed=seed)
-    found = {"svdd (default)": default}
+def rivals(default: Recipe, emphasis: Floats | None) -> dict[str, Recipe]:
+    found = {}
     for model in ("gaussian", "multivariate"):
-        found |= {
-            model: replace(default, model=model),
-            f"{model}, robust": replace(default, model=model, robust=True),
-        }
-    for sharpness in (0.5, 2, 8, 32):
-        for words, changes in {
-            "": {},
-            ", whitened": {"thinnest": 1},
-            ", untrimmed": {"suspects": 0},
-            ", trimmed hard": {"suspects": 0.25},
-        }.items():
-            if (recipe := replace(default, sharpness=sharpness, **changes)) != default:
-                found[f"svdd, γ = {sharpness}/n{words}"] = recipe
+        found[model] = replace(default, model=model)
+        found[f"{model}, robust"] = replace(default, model=model, robust=True)
+    for sharpness in (0.5, 2, 8, 32, 128):
+        name, untrimmed = f"svdd, γ = {sharpness}/n", replace(default, sharpness=sharpness, suspects=0)
+        found[name] = untrimmed
+        if sharpness < 128:
+            found[f"{name}, whitened"] = replace(untrimmed, thinnest=1)
+            found[f"{name}, trimmed"] = replace(untrimmed, suspects=0.25)
+    for sharpness in (2, 16) if emphasis is not None else ():
+        weighted = replace(default, sharpness=sharpness, suspects=0, emphasis=emphasis)
+        found[f"svdd, γ = {sharpness}/n, columns weighted"] = weighted
     return found
 
 
@@ -61,45 +61,57 @@ def search(
     random = np.random.default_rng(seed)
     odd, normal = (random.permutation(np.flatnonzero(rows))[:JUDGED_ROWS] for rows in (anomalous, ~anomalous))
     judged = np.concatenate([odd, normal])
-    entries: list[Entry] = []
-    recipes = candidates(seed)
-    for done, (name, recipe) in enumerate(recipes.items()):
-        progress(done, len(recipes))
-        try:
-            model = train(summary, columns, recipe, calibrate=groups is not None)
-        except UserError:
-            if not entries:
-                raise
-            continue  # these rows do not suit this model
-        scores = model.score(values[judged], groups and groups[judged])
-        wins = _placements(scores[: len(odd)], scores[len(odd) :])
-        if not entries:
-            default_wins = wins
-        curve = Curve.of(scores, anomalous[judged])
-        entries.append(
-            Entry(name, recipe, curve.roc_auc or 0, curve.average_precision or 0, _gain(wins, default_wins))
-        )
+    values, groups, anomalous = values[judged], groups and groups[judged], anomalous[judged]
+
+    def fitted(recipe: Recipe) -> Model:
+        return train(summary, columns, recipe, calibrate=groups is not None)
+
+    def entry(name: str, recipe: Recipe, scores: Floats) -> Entry:
+        curve = Curve.of(scores, anomalous)
+        gain = _gain(_placements(scores, anomalous), _placements(default_scores, anomalous))
+        return Entry(name, recipe, curve.roc_auc or 0, curve.average_precision or 0, gain)
+
+    default = fitted(Recipe(seed=seed))
+    default_scores = default.score(values, groups)
+    entries = [entry("svdd (default)", Recipe(seed=seed), default_scores)]
+    emphasis = _emphasis(default, values, groups, anomalous) if len(odd) >= FEWEST_TO_WEIGH else None
+    others = rivals(Recipe(seed=seed), emphasis)
+    for done, (name, recipe) in enumerate(others.items()):
+        progress(done, len(others))
+        with suppress(UserError):  # these rows do not suit this model
+            entries.append(entry(name, recipe, fitted(recipe).score(values, groups)))
     winner = max(entries, key=lambda entry: entry.gain)
     return sorted(entries, key=lambda entry: (entry is not winner, -entry.roc_auc))
 
 
-def _placements(odd: Floats, normal: Floats) -> tuple[Floats, Floats]:
-    """For each row, the share of the other class that it is ranked rightly against. Their means are the ROC-AUC."""
+def _emphasis(model: Model, values: Floats, groups: Groups | None, anomalous: Mask) -> Floats:
+    """Weights for the features, by how well the blame on each one alone tells the classes apart."""
+    features = model.columns.features(values)
+    blame = np.empty(features.shape)
+    with np.errstate(all="ignore"):
+        for baseline, at in model.baselines(groups):
+            blame[at] = baseline.blame(features[at])
+    lift = np.array([_placements(column, anomalous)[0].mean() - 0.5 for column in blame.T])
+    weights: Floats = (np.maximum(lift, 0) + 0.3 / np.sqrt(anomalous.sum())) ** 2
+    return np.maximum(weights / np.sqrt(np.mean(weights**2)), LEAST_WEIGHT)
 
-    def share_below(scores: Floats, others: Floats) -> Floats:
+
+def _placements(scores: Floats, anomalous: Mask) -> tuple[Floats, Floats]:
+    """For each row, the share of the other class that it is ranked rightly against. Each averages ROC-AUC."""
+
+    def share_below(own: Floats, others: Floats) -> Floats:
         others = np.sort(others)
-        return (others.searchsorted(scores, "left") + others.searchsorted(scores, "right")) / (
-            2 * len(others)
-        )
+        return (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / (2 * len(others))
 
+    odd, normal = scores[anomalous], scores[~anomalous]
     return share_below(odd, normal), 1 - share_below(normal, odd)
 
 
 def _gain(wins: tuple[Floats, Floats], default: tuple[Floats, Floats]) -> float:
     """The paired standard error is that of DeLong, DeLong and Clarke-Pearson (1988)."""
     odd, normal = (ours - theirs for ours, theirs in zip(wins, default, strict=True))
-    if min(len(odd), len(normal)) < FEWEST_ANOMALIES:
+    if min(len(odd), len(normal)) < FEWEST_ROWS:
         return 0.0
     error = np.sqrt(odd.var(ddof=1) / len(odd) + normal.var(ddof=1) / len(normal))
     # A handful of anomalies says little even about its own scatter.
-    return float(odd.mean() - error * (1 + 5 / len(odd)))
+    return float(odd.mean() - error * (0.5 + 10 / min(len(odd), len(normal))))

@@ -44,7 +44,8 @@ def train(summary: Summary, columns: Columns, recipe: Recipe, *, calibrate: bool
 
     def fit(evidence: Evidence, group_rows: int | None) -> Baseline:
         varying = varying_columns(evidence.moments)
-        learner = learn(evidence.restricted(varying), recipe, group_rows)
+        own = recipe if recipe.emphasis is None else replace(recipe, emphasis=recipe.emphasis[varying])
+        learner = learn(evidence.restricted(varying), own, group_rows)
         baseline = assemble(evidence, varying, columns, learner)
         return _calibrated(baseline, learner, recipe) if calibrate else baseline
 
