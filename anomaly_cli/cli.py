@@ -74,8 +74,9 @@ def main() -> NoReturn:
     # We run one block or tile on each CPU, and BLAS's own threads would only compete with those.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     sys.meta_path.insert(0, _NoPandas())
-    # All output is flushed by now. A normal exit would wait for threads that are still reading.
-    os._exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    discard_unfinished()
+    os._exit(code)  # all output is flushed, and a normal exit would wait for threads that are still reading
 
 
 class _NoPandas:

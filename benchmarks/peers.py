@@ -26,7 +26,9 @@ def fit(kind, table, nu=None, gamma=None):
         from sklearn.preprocessing import StandardScaler
         from sklearn.svm import OneClassSVM
 
-        model = make_pipeline(StandardScaler(), OneClassSVM(nu=float(nu), gamma=float(gamma))).fit(rows)
+        # With very few support vectors, the default tolerance stops short of the optimum.
+        svm = OneClassSVM(nu=float(nu), gamma=float(gamma), tol=min(1e-3, 1e-5 * float(nu) * len(rows)))
+        model = make_pipeline(StandardScaler(), svm).fit(rows)
         threshold = -np.log(model[-1].offset_[0] / model[-1].dual_coef_.sum())
     else:
         if kind == "gaussian":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -10,8 +11,9 @@ from anomaly_cli.core.arrays import Floats, squared_norms
 from anomaly_cli.core.parallel import CPUS, tile_pool
 
 TILE_CELLS = 1 << 16  # 512 KB: a tile stays in the L2 cache between its product and its `exp`
-TILE_WIDTH = 1024
+TILE_WIDTH = 512
 CELLS_FOR_THREADS = 1 << 19  # below this, handing work to threads costs more than it saves
+LN2 = float(np.log(2))
 MAX_DEGREE = 10
 UNDERFLOW = 1e-280  # a smaller sum has lost terms that matter
 
@@ -24,14 +26,14 @@ class Rbf:
     gamma: float
 
     def left(self, rows: Floats) -> Floats:
-        """`left(x) @ right(y)` is the exponent: the norms ride along as two extra columns."""
+        """`left(x) @ right(y)` is the exponent, to base 2 for speed. The norms ride along as two extra columns."""
         return np.column_stack([rows, squared_norms(rows), np.ones(len(rows))])
 
     def right(self, rows: Floats) -> Floats:
-        return np.vstack([2 * rows.T, np.full(len(rows), -1.0), -squared_norms(rows)]) * self.gamma
+        return np.vstack([2 * rows.T, np.full(len(rows), -1.0), -squared_norms(rows)]) * (self.gamma / LN2)
 
     def finish(self, products: Floats) -> Floats:
-        return np.exp(products, out=products)
+        return np.exp2(products, out=products)
 
     def diagonal(self, rows: Floats) -> Floats:
         return np.ones(len(rows))
@@ -42,7 +44,7 @@ class Rbf:
         def shifted(products: Floats) -> Floats:
             peak = products.max(axis=1)
             products -= peak[:, None]
-            return np.asarray(peak + np.log(self.finish(np.maximum(products, -700, out=products)) @ weights))
+            return np.asarray(peak * LN2 + np.log(self.finish(np.maximum(products, -1000, out=products)) @ weights))
 
         sums = kernel_sums(self, left, right, weights)
         logs = np.log(np.maximum(sums, UNDERFLOW))
@@ -102,12 +104,14 @@ def kernel_sums(kernel: Kernel, left: Floats, right: Floats, weights: Floats) ->
         return left @ (right @ weights)
     if kernel == Poly(2) and len(weights) > len(right):  # a quadratic form, of a size that the columns set
         return np.asarray(np.einsum("ij,ij->i", left @ ((right * weights) @ right.T), left))
-    sums = np.zeros(len(left))
-    for start in range(0, len(weights), TILE_WIDTH):
-        part = slice(start, start + TILE_WIDTH)
-        sums += _by_tiles(
-            lambda products, part=part: kernel.finish(products) @ weights[part], left, right[:, part]
-        )  # type: ignore[misc]
+
+    def weighted(part: Floats, products: Floats) -> Floats:
+        return kernel.finish(products) @ part
+
+    sums, strips = np.zeros(len(left)), -(-len(weights) // TILE_WIDTH)
+    for strip in range(strips):
+        part = slice(strip * len(weights) // strips, (strip + 1) * len(weights) // strips)
+        sums += _by_tiles(partial(weighted, weights[part]), left, right[:, part])
     return sums
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anomaly_cli.core import robust, scaling
-from anomaly_cli.core.arrays import Floats, Mask
+from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.clustering import completed, fit_clusters
 from anomaly_cli.core.detectors import Detector
 from anomaly_cli.core.detectors.gaussian import Gaussian
@@ -85,17 +85,20 @@ def _multivariate(evidence: Evidence) -> Learner:
     else:
         scatter = Scatter.of(filled)
     detector = Multivariate(scatter.mean, scatter.covariance + hidden)
-    return Learner(standard, rows, detector, _refitting("multivariate", filled, hidden, detector.covariance))
+    return Learner(standard, rows, detector, _refitting("multivariate", filled, hidden, detector.covariance, evidence.count))
 
 
 def _refitting(
-    model: str, filled: Floats, hidden: Floats, full: Floats, kept: Mask | bool = True
+    model: str, filled: Floats, hidden: Floats, full: Floats, all_rows: int, kept: Mask | bool = True
 ) -> Callable[[Mask], Detector]:
+    # With hundreds of columns, a fit on the sample is much noisier than one on all rows, and its
+    # held-out scores too high. The fold then leans on the full fit until the two are alike.
+    noise_allowed = 0.1 * len(filled) / max(len(full), 1) ** 1.5
+    own = min(1 - FOLD_PRIOR, np.sqrt(max(len(filled) / all_rows, noise_allowed)))
+
     def refit(part: Mask) -> Detector:
         scatter = Scatter.of(filled[part & kept])
-        return gaussian_model(
-            model, scatter.mean, (1 - FOLD_PRIOR) * (scatter.covariance + hidden) + FOLD_PRIOR * full
-        )
+        return gaussian_model(model, scatter.mean, own * (scatter.covariance + hidden) + (1 - own) * full)
 
     return refit
 
@@ -114,7 +117,7 @@ def _robust(evidence: Evidence, recipe: Recipe) -> Learner:
         ]
     np.fill_diagonal(covariance, np.maximum(np.diag(covariance), SPARSE_FLOOR * sparse))
     detector = gaussian_model(recipe.model, scatter.mean, covariance)
-    return Learner(resistant, rows, detector, _refitting(recipe.model, filled, hidden, covariance, kept))
+    return Learner(resistant, rows, detector, _refitting(recipe.model, filled, hidden, covariance, len(rows), kept))
 
 
 def _as_specified(standard: scaling.Scaling, recipe: Recipe, sharpness: float) -> tuple[Kernel, View]:
@@ -154,21 +157,25 @@ def _automatic(evidence: Evidence, recipe: Recipe, group_rows: int | None) -> Le
     rows = scaled.apply(evidence.rows)
     order = np.random.default_rng(recipe.seed).permutation(len(rows))
     most = group_rows or SVDD_ROWS
-    clusters = fit_clusters(rows[order[:SVDD_ROWS]])
+    clusters = fit_clusters(rows[order[:most]])
     filled = clusters.fill(rows)
     kernel, view = _as_specified(scaled, recipe, recipe.sharpness)
     if free_hand:
-        view = _stretching(clusters.covariance, len(order[:SVDD_ROWS]), recipe.thinnest)
+        view = _stretching(clusters.covariance, len(order[:most]), recipe.thinnest)
     if recipe.emphasis is not None:
         view = View(view.stretch * recipe.emphasis, view.shift)
-    nu = 1 if group_rows else RBF_NU if recipe.kernel == "rbf" else OTHER_NU  # ν = 1 leaves nothing to solve
 
-    def fit(part: Mask) -> Detector:
-        chosen = filled[order[part[order]][:most]]
-        chosen = chosen[worth_learning(chosen, recipe.suspects)]
-        return fit_svdd(chosen, kernel, view, nu, clusters, rough=True)
+    def choose(part: Mask) -> Ints:
+        chosen = order[part[order]][:most]
+        return chosen[worth_learning(filled[chosen], recipe.suspects)]
 
-    return Learner(scaled, rows, fit(np.ones(len(rows), bool)), fit)
+    def fit(chosen: Ints) -> Detector:
+        nu = 1 if group_rows else RBF_NU if recipe.kernel == "rbf" else OTHER_NU
+        return fit_svdd(filled[chosen], kernel, view, nu, clusters, rough=True)
+
+    # A group's fit is quick because ν = 1 leaves nothing to solve, and its folds do not choose rows afresh.
+    first = choose(np.ones(len(rows), bool))
+    return Learner(scaled, rows, fit(first), lambda part: fit(first[part[first]] if group_rows else choose(part)))
 
 
 def _stretching(within: Floats, rows: int, thinnest: float) -> View:

@@ -15,7 +15,7 @@ CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.
 BLOCK_THREADS = min(CPUS, 8)
 
 # Two pools, because the work on a block waits for its kernel tiles.
-_block_pool = ThreadPoolExecutor(BLOCK_THREADS)
+_block_pool = ThreadPoolExecutor(BLOCK_THREADS, "block")
 tile_pool = ThreadPoolExecutor(CPUS)
 
 
@@ -25,6 +25,9 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
     Items are drawn on a thread of their own, so a result is delivered even while
     the next item is still being waited for, as it is on a quiet pipe.
     """
+    if threading.current_thread().name.startswith("block_"):  # the pool is busy with whole files
+        yield from map(function, items)
+        return
     pending: SimpleQueue[Future[Result] | Exception | None] = SimpleQueue()
     room = threading.Semaphore(BLOCK_THREADS + 1)
     abandoned = threading.Event()

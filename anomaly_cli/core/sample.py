@@ -1,6 +1,5 @@
 """A bounded random sample of rows, kept in file order."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +39,6 @@ class Sample:
     def __init__(self, width: int, most: int, budget: int = 0, least: int = 0) -> None:
         self.most, self.budget, self.least = most, budget or most, least
         self.ids: dict[str, int] = {}
-        self.seen: Ints = np.zeros(0, int)  # rows offered, for each group
         self._cutoffs: Floats = np.zeros(0)
         self._parts: list[tuple[Floats, Ints, Floats]] = [
             (np.zeros(0), np.zeros(0, int), np.zeros((0, width)))
@@ -50,30 +48,24 @@ class Sample:
     def add(self, keys: Floats, rows: Floats, groups: Groups | None = None) -> None:
         groups = groups or Groups(np.zeros(len(keys), int), [""])
         ids = self._ids_of(groups.names)[groups.codes]
-        self.seen += np.bincount(ids, minlength=len(self.ids))
         self._keep(keys, ids, rows)
 
     def merge(self, later: "Sample") -> None:
         keys, ids, rows = later.compact()
-        own_ids = self._ids_of(list(later.ids))
-        self.seen[own_ids] += later.seen
-        self._keep(keys, own_ids[ids], rows)
+        self._keep(keys, self._ids_of(list(later.ids))[ids], rows)
 
     @property
     def rows(self) -> Floats:
         return self.compact()[2]
 
-    def by_group(self) -> Iterator[tuple[str, int, Floats]]:
-        """Each group's name, its number of rows, and the sample of them."""
-        _, ids, rows = self.compact()
+    def by_group(self) -> dict[str, Ints]:
+        """Where each group is in `rows`, by name."""
         names = list(self.ids)
-        return ((names[group], int(self.seen[group]), rows[at]) for group, at in positions_by_value(ids))
+        return dict(sorted((names[group], at) for group, at in positions_by_value(self.compact()[1])))
 
     def _ids_of(self, names: list[str]) -> Ints:
         ids = _numbered(names, self.ids)
-        if new := len(self.ids) - len(self.seen):
-            self.seen = np.append(self.seen, np.zeros(new, int))
-            self._cutoffs = np.append(self._cutoffs, np.ones(new))
+        self._cutoffs = np.append(self._cutoffs, np.ones(len(self.ids) - len(self._cutoffs)))
         return ids
 
     def _keep(self, keys: Floats, ids: Ints, rows: Floats) -> None:
@@ -84,10 +76,11 @@ class Sample:
             self.compact()
 
     def compact(self) -> tuple[Floats, Ints, Floats]:
-        keys, ids = (np.concatenate([part[at] for part in self._parts]) for at in (0, 1))
-        kept = np.ones(len(keys), bool)
-        quota = min(self.most, max(self.least, self.budget // max(np.count_nonzero(self.seen), 1)))
-        if np.bincount(ids).max(initial=0) > quota:
+        keys = np.concatenate([part[0] for part in self._parts])
+        ids = np.concatenate([part[1] for part in self._parts])
+        kept, sizes = np.ones(len(keys), bool), np.bincount(ids)
+        quota = min(self.most, max(self.least, self.budget // max(int(np.count_nonzero(sizes)), 1)))
+        if sizes.max(initial=0) > quota:
             for group, at in positions_by_value(ids):
                 if len(at) > quota:
                     self._cutoffs[group] = np.partition(keys[at], quota)[quota]

@@ -11,8 +11,8 @@ from anomaly_cli.core.moments import Moments, Scatter
 from anomaly_cli.core.recipe import Recipe
 from anomaly_cli.core.sample import Groups, Sample
 
-SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 5_000_000
-GROUP_ROWS, GROUP_CELLS, ROWS_FOR_EACH_GROUP = 400_000, 4_000_000, 100
+SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_500_000
+GROUP_ROWS, GROUP_CELLS, ROWS_FOR_EACH_GROUP = 400_000, 3_000_000, 100
 BATCH_CELLS = 1 << 17
 MAX_GROUPS = 20_000
 MAX_FULL_COLUMNS = 2000  # for the models that hold a matrix of columns by columns
@@ -47,10 +47,10 @@ class Summary:
                 "Try --model gaussian, or fewer --columns."
             )
         self._limit = min(MAX_CLASSIC_ROWS, MAX_CLASSIC_CELLS // width) if recipe.classic else None
-        most = self._limit or min(SAMPLE_ROWS, SAMPLE_CELLS // width)
+        most = self._limit or min(SAMPLE_ROWS, max(SAMPLE_CELLS // width, 2 * width * (recipe.model != "gaussian")))
         budget = self._limit or min(GROUP_ROWS, GROUP_CELLS // width)
         self.sample = Sample(width, most)
-        self.groups = Sample(width, most, budget, self._limit or ROWS_FOR_EACH_GROUP) if grouped else None
+        self.groups = Sample(width, most, budget, self._limit or max(ROWS_FOR_EACH_GROUP, 3 * width)) if grouped else None
         self.count = 0
         self.infinite = np.zeros(width, int)
         self._waiting = np.empty((0, width))

@@ -24,10 +24,7 @@ from anomaly_cli.core.thresholds import Threshold
 from anomaly_cli.core.words import count, listed
 
 SMALLEST_GROUP = 50  # and three rows to a column: fewer say more about chance than about the group
-GROUP_SVDD_ROWS = (
-    200,
-    100_000,
-)  # the automatic SVDD of a group learns from at least this many, or its share of these
+GROUP_SVDD_ROWS = 150, 1000, 100_000  # a group's automatic SVDD learns from: at least, at most, its share of
 FEWEST_TO_HOLD_OUT = 5
 
 Fitter = Callable[[Evidence, int | None], Baseline]
@@ -64,14 +61,15 @@ def build_model(summary: Summary, columns: Columns, recipe: Recipe, fit: Fitter)
             f"the training rows have no finite value in {listed(empty)}. Leave it out with --ignore."
         )
     pooled = fit(evidence, None)
-    found = list(summary.groups.by_group()) if summary.groups else []
+    found = summary.groups.by_group() if summary.groups else {}
+    rows = (summary.groups or summary.sample).rows
     smallest = max(SMALLEST_GROUP, 3 * len(columns.owners) * (recipe.model == "multivariate"))
-    large = {name: rows for name, _, rows in found if len(rows) >= smallest}
-    least, shared = GROUP_SVDD_ROWS
-    group_rows = min(max(least, shared // max(len(large), 1)), 1000)
-    groups = {name: fit(Evidence.of(large[name]), group_rows) for name in sorted(large)}
+    large = {name: at for name, at in found.items() if len(at) >= smallest}
+    least, most, shared = GROUP_SVDD_ROWS
+    group_rows = int(np.clip(shared // max(len(large), 1), least, most))
+    groups = {name: fit(Evidence.of(rows[at]), group_rows) for name, at in large.items()}
     boundary = pooled.detector.boundary if isinstance(pooled.detector, Svdd) else np.inf
-    small = sorted(name for name, _, _ in found if name not in large)
+    small = [name for name in found if name not in large]
     return Model(
         recipe.model,
         recipe.robust,

@@ -8,7 +8,7 @@ from typing import Any
 
 from anomaly_cli import __version__
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.jobs.runner import Runner
+from anomaly_cli.jobs.runner import Runner, finished
 
 PATIENCE_SECONDS = 5
 TASKS_AHEAD = 4  # for each worker thread: enough to keep it busy, few enough to bound the results that wait
@@ -61,8 +61,7 @@ class _Parcel:
 
 
 def _call(function: Callable[..., Any], shared: Any, task: _Parcel) -> Any:
-    result = function(shared, *task.open())
-    return list(result) if isinstance(result, Iterator) else result
+    return finished(function(shared, *task.open()))
 
 
 def _check_workers(client: Any, address: str) -> None:

@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
+from anomaly_cli.core.parallel import ordered_map
+from anomaly_cli.tables.source import Source
+
 Result = TypeVar("Result")
 
 
@@ -11,13 +14,19 @@ class Runner(Protocol):
     def __call__(
         self, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], shared: Any
     ) -> Iterator[Result]:
-        """`function(shared, *task)` for each task, in order."""
+        """`function(shared, *task)` for each task, in order. A task starts with its source."""
 
 
-def run_here(
-    function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], shared: Any
-) -> Iterator[Result]:
+def run_here(function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], shared: Any) -> Iterator[Result]:
+    """The threads share out one large file's blocks, or many small files."""
+    if len(tasks) > 1 and all(isinstance(task[0], Source) and task[0].is_small for task in tasks):
+        return ordered_map(lambda task: finished(function(shared, *task)), tasks)
     return (function(shared, *task) for task in tasks)
+
+
+def finished(result: Any) -> Any:
+    """A lazy result worked out, so that another thread or machine can take it."""
+    return list(result) if isinstance(result, Iterator) else result
 
 
 @contextmanager

@@ -41,7 +41,7 @@ class Summarising:
     keep: bool = False  # a pipe will be read again
 
     def files(self, sources: Sequence[Source], run: Runner = run_here) -> Summarised:
-        parts = run(Summarising.file, list(enumerate(sources)), self)
+        parts = run(Summarising.file, [(source, number) for number, source in enumerate(sources)], self)
         total = next(parts)
         for part in parts:
             total.summary.merge(part.summary)
@@ -50,7 +50,7 @@ class Summarising:
             total.blank += part.blank
         return total
 
-    def file(self, number: int, source: Source) -> Summarised:
+    def file(self, source: Source, number: int) -> Summarised:
         grouped = self.columns.by is not None
         result = Summarised(
             Summary(len(self.columns.owners), self.recipe, grouped=grouped, file_number=number)

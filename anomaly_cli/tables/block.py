@@ -58,6 +58,9 @@ class Block:
             self._problems[row] = f"{self.place(row, column)}: {describe(row)}"
         self.unreadable |= rows
 
+    def cells(self, row: int) -> list[str]:
+        return next(split_cells([self.records[row].as_py()], self.dialect.delimiter))[0]
+
     def texts(self, columns: Sequence[int]) -> list[pa.Array]:
         """The cells of some columns, without their quotes."""
         if not (columns and len(self)):
@@ -101,9 +104,9 @@ class Block:
 
     def _refuse_new_header(self, rows: Ints) -> None:
         """The rows under a reordered header would be read into the wrong columns."""
-        names = list(map(folded, self.dialect.names))
-        for row, record in zip(rows.tolist(), self.records.take(rows).to_pylist(), strict=True):
-            cells = list(map(folded, distinct(self._cells(record.removeprefix("\ufeff")))))
+        names = distinct(map(folded, self.dialect.titles))
+        for row in rows.tolist():
+            cells = distinct(folded(cell.removeprefix("\ufeff")) for cell in self.cells(row))
             if cells != names and sorted(cells) == sorted(names):
                 raise UserError(
                     f"{self.place(row)}: a second header puts the columns in another order. "
@@ -167,7 +170,7 @@ class Block:
             fields == width, self.records, pc.binary_join_element_wise(trimmed, padding, "\n", "")
         )
         if (long := pa.array(filled > width)).true_count:
-            folded_rows = [self._fold(record) for record in self.records.filter(long).to_pylist()]
+            folded_rows = [self._fold(self.cells(row)) for row in np.flatnonzero(filled > width).tolist()]
             records = pc.replace_with_mask(records, long, pa.array(folded_rows))
         self.records = records
         return True
@@ -178,11 +181,7 @@ class Block:
             return f"{problem}; a comment, or the header of another table (give each table its own file)"
         return problem
 
-    def _fold(self, record: str) -> str:
+    def _fold(self, cells: list[str]) -> str:
         delimiter, last = self.dialect.delimiter, len(self.dialect.names) - 1
-        cells = self._cells(record)
         cells[last:] = [delimiter.join(cells[last:])]
         return delimiter.join(quote_cell(cell, delimiter) for cell in cells) + "\n"
-
-    def _cells(self, record: str) -> list[str]:
-        return next(split_cells([record], self.dialect.delimiter))[0]

@@ -3,10 +3,10 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import quoted
@@ -67,14 +67,12 @@ def find_dialect(
     sample = "".join(lines[: 20 * SAMPLE_ROWS])
     # A delimiter that does not occur reads the file as one column, and one such reading is enough.
     absent = [delimiter for delimiter in delimiters if delimiter not in sample][1:]
-    best = max(
-        (
-            _Guess(lines, delimiter, reading.header, known)
-            for delimiter in delimiters
-            if delimiter not in absent
-        ),
-        key=_Guess.merit,
-    )
+    guesses = []
+    for delimiter in (delimiter for delimiter in delimiters if delimiter not in absent):
+        guesses.append(guess := _Guess(lines, delimiter, reading.header, known))
+        if guess.named and len(known) > 1:
+            break
+    best = max(guesses, key=_Guess.merit)
     settled = best.named is not None or (reading.header is False and expected and best.numeric)
     if not (final or settled or best.full):
         return None
@@ -111,7 +109,7 @@ class _Guess:
 
     def __init__(self, lines: list[str], delimiter: str, header: bool | None, known: Sequence[str]) -> None:
         self.lines, self.delimiter, self.has_header = lines, delimiter, header
-        self.rows, self.full = self._first_rows()
+        self.rows, self.full = self._first_rows(known)
         plain = [row for row in self.rows if not row.comment] or self.rows
         data = [row for row in plain if row.numbers] or plain[::-1]
         self.width = Counter(len(row.cells) for row in data).most_common(1)[0][0] if data else 0
@@ -127,19 +125,22 @@ class _Guess:
         self.named = min(named, key=lambda row: row.comment, default=None)
         self.fitting = self._header()
 
-    def _first_rows(self) -> tuple[list[_Row], bool]:
+    def _first_rows(self, known: Sequence[str]) -> tuple[list[_Row], bool]:
+        """A few rows are enough under a first line of `known` names, which matters with thousands of files."""
         comment = re.compile(rf"#+ *(?![{re.escape(self.delimiter)}#]|N/A)", re.IGNORECASE)
         marks = [comment.match(line) for line in self.lines]
         lines = [line[mark.end() :] if mark else line for line, mark in zip(self.lines, marks, strict=True)]
-        rows, start, plain = [], 0, 0
+        rows, start, wanted = [], 0, SAMPLE_ROWS
         for cells, stop in split_cells(lines, self.delimiter):
             if any(cells := [cell.strip() for cell in cells]):
+                if known and not rows and all(cells) and set(known) <= set(cells):
+                    wanted = 6
                 rows.append(_Row(cells, start, stop, bool(marks[start])))
-                plain += not marks[start]
-            if plain == SAMPLE_ROWS:
+                wanted -= not marks[start]
+            if not wanted:
                 break
             start = stop
-        return rows, plain == SAMPLE_ROWS
+        return rows, not wanted
 
     def _is_data(self, row: _Row) -> bool:
         return len(row.cells) == self.width and 2 * len(row.numbers & self.numeric) > len(self.numeric)
@@ -222,22 +223,32 @@ def fraction_pattern(delimiter: str) -> str:
     return rf"((^|{edge}){point}|{before_comma}{comma})([eE][+-]?\d+)?{edge}"
 
 
-def find_decimal(columns: Sequence[Sequence[str]], delimiter: str) -> tuple[str | None, int | None]:
-    """The decimal mark of the first clear fraction, and the row to ask about if the mark is in doubt.
+def clear_decimal(cells: Iterable[str]) -> str | None:
+    """The decimal mark of the first fraction that cannot be read as thousands, as `1,234` and `1.234` can."""
+    for cell in map(str.strip, cells):
+        marks = re.findall("[.,]", cell)
+        if marks and NUMBER.fullmatch(cell) and not _COULD_BE_THOUSANDS.fullmatch(cell):
+            return other_mark(marks[0]) if marks.count(marks[-1]) > 1 else marks[-1]
+    return None
 
-    `1,234` and `1.234` are not clear. With nothing else to go by, a point is a decimal point,
-    as is a comma between semicolons. Only `1.234` above `987`, between semicolons, casts doubt on that.
+
+def find_decimal(columns: Sequence[Sequence[str]], delimiter: str) -> tuple[str | None, int | None]:
+    """The decimal mark, and the row to ask about if it is in doubt.
+
+    With no clear fraction, a point is a decimal point, as is a comma between semicolons.
+    Only `1.234` in one column with `987`, between semicolons, casts doubt on that.
     """
-    unclear = []
-    for row, cells in enumerate(zip(*columns, strict=True)):
-        for column, cell in enumerate(map(str.strip, cells)):
-            if NUMBER.fullmatch(cell) and (marks := re.findall("[.,]", cell)):
-                if not _COULD_BE_THOUSANDS.fullmatch(cell):
-                    return other_mark(marks[0]) if marks[:1] == marks[-1:] == marks[1:2] else marks[-1], None
-                unclear.append((row, column, marks[0]))
+    if mark := clear_decimal(chain.from_iterable(zip(*columns, strict=True))):
+        return mark, None
+    unclear = [
+        (row, column, match[1])
+        for column, cells in enumerate(columns)
+        for row, cell in enumerate(cells)
+        if (match := _COULD_BE_THOUSANDS.fullmatch(cell.strip()))
+    ]
     if not unclear:
         return None, None
-    row, column, mark = unclear[0]
+    row, column, mark = min(unclear)
     if mark == ",":
         return mark, None if delimiter == ";" else row
     mixed = any(re.fullmatch("[1-9][0-9]{1,2}", cell.strip()) for cell in columns[column])

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import listed, quoted
@@ -20,6 +21,7 @@ def distinct(names: Iterable[str]) -> list[str]:
     return result
 
 
+@lru_cache(1 << 16)
 def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 

@@ -30,10 +30,17 @@ class Source:
         self.is_stream = self.path is None or (
             os.path.exists(self.path) and not (os.path.isfile(self.path) or os.path.isdir(self.path))
         )
+        self._decompress = DECOMPRESSORS.get(os.path.splitext(self.name)[1].lower())
         self._stream: Iterator[bytes] | None = None
         self._kept: IO[bytes] | None = None
         if self.path is None and os.isatty(0):
             raise UserError("no input: name a file, or pipe one in.")
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it is a file of about one chunk at most."""
+        packing = 8 if self._decompress else 1
+        return bool(self.path and os.path.isfile(self.path) and os.path.getsize(self.path) * packing < CHUNK_BYTES)
 
     def chunks(self, encoding: str | None, *, keep: bool = False) -> Iterator[bytes]:
         chunks = self._replay(keep) if self.is_stream else self._read()
@@ -60,7 +67,7 @@ class Source:
             yield chunk
 
     def _read(self) -> Iterator[bytes]:
-        decompress = DECOMPRESSORS.get(os.path.splitext(self.name)[1].lower())
+        decompress = self._decompress
         with decompress(self.path) if decompress else open(self.path or os.dup(0), "rb", 0) as file:
             size = min(FIRST_CHUNK_BYTES, CHUNK_BYTES)
             live = self.is_stream and not decompress

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.tables.block import Block
 from anomaly_cli.tables.cells import mask
-from anomaly_cli.tables.dialect import SAMPLE_ROWS, Dialect, find_decimal, find_dialect, fraction_pattern
+from anomaly_cli.tables.dialect import SAMPLE_ROWS, Dialect, clear_decimal, find_decimal, find_dialect, fraction_pattern
 from anomaly_cli.tables.reading import Reading
 from anomaly_cli.tables.records import check_length, decode, split_records
 from anomaly_cli.tables.source import ENCODING_ADVICE, Source
@@ -86,6 +86,9 @@ class Table:
         return block.take(np.delete(np.arange(len(block)), filler)) if len(filler) else block
 
     def _decimal_in(self, block: Block, numeric: Sequence[int]) -> str | None:
+        cells = block.cells(0)  # the first row usually tells, and spares a search
+        if len(cells) == len(self.dialect.names) and (mark := clear_decimal(cells[at] for at in numeric)):
+            return mark
         rows = np.flatnonzero(
             mask(pc.match_substring_regex(block.records, fraction_pattern(self.dialect.delimiter)))
         )
