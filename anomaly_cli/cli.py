@@ -28,7 +28,8 @@ COMPLETION = "_ANOMALY_COMPLETE"
 @click.group(
     commands=[fit, tune, score, evaluate, scan, inspect],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    epilog="\b\nExample:\n  anomaly fit last-week.csv -o model.npz\n  anomaly score model.npz today.csv --only-anomalies --explain",
+    epilog="\b\nExample:\n  anomaly fit last-week.csv -o model.npz\n"
+    "  anomaly score model.npz today.csv --only-anomalies --explain",
 )
 @click.version_option(__version__, prog_name="anomaly", message="%(prog)s %(version)s")
 def anomaly() -> None:
@@ -36,7 +37,7 @@ def anomaly() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """The exit code. Click's own `main` is bypassed because it exits 1, which here means "anomalies found"."""
+    """The exit code. Click's own `main` is bypassed because it exits 1, which here means anomalies."""
     try:
         with anomaly.make_context("anomaly", list(arguments)) as context:
             anomaly.invoke(context)
@@ -90,7 +91,9 @@ class _NoPandas:
 def _exit_on_signals() -> None:
     """Take Ctrl-C and `kill` on a thread of their own. OSQP replaces a handler, and would swallow them."""
     signals = {
-        number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN
+        number
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) != signal.SIG_IGN
     }
     signal.pthread_sigmask(signal.SIG_BLOCK, signals)
 

@@ -95,7 +95,7 @@ def _opened(path: str) -> Iterator[tuple[dict[str, Any], Any]]:
         with open(path, "rb") as file:
             if not zipfile.is_zipfile(file):
                 raise UserError(f"{path} is not a model file, or is cut short. `anomaly fit` makes one.")
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:  # type: ignore[type-var]
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 sizes = {entry.filename: entry.file_size for entry in archive.zip.infolist()}  # type: ignore[union-attr]
                 if (
                     sum(sizes.values()) > MAX_UNPACKED_BYTES

@@ -124,7 +124,7 @@ PEERS = [
     ),
 ]
 
-# Title, the options of `fit`, the input, and the options of `score`. A million rows of 12 columns, or as many cells.
+# Title, the options of `fit`, the input (a million rows of 12 columns), and the options of `score`.
 MILLION = "plain-1000000-12.csv"
 SHAPES = [
     ("plain", "", MILLION, ""),

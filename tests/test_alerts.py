@@ -49,6 +49,14 @@ def test_the_expected_value_comes_from_the_rows_own_cluster(anomaly, random, ker
     assert (reason["column"], reason["expected"]) == ("c", pytest.approx(100, abs=2))
 
 
+@every_model
+def test_columns_that_moved_together_do_not_vouch_for_each_other(anomaly, random, kind):
+    result = fit_and_score(anomaly, correlated(random, 1500, 6), [[8] * 6], f"--model {kind}", EXPLAINED)
+    reasons = result.jsonl[0]["anomaly_reason"]
+    assert [reason["direction"] for reason in reasons] == ["high"] * 3
+    assert [reason["expected"] for reason in reasons] == pytest.approx([0] * 3, abs=0.5)
+
+
 def test_reasons_in_words(anomaly):
     train = np.array([[40, 210, 1e10], [42, 230, 1e10 + 200]] * 20)
     test = [[912, 3, 1e10], [41, 220, 1e10], [41, 220, 1e10 + 9000], [np.inf, 220, np.nan]]

@@ -113,9 +113,7 @@ def test_dev_stdout_appends_and_an_input_cannot_be_the_output():
 
 def test_an_empty_environment_and_the_c_locale():
     write("é.csv", "größe,b\n1,2\n2,1\n4,4\n")
-    result = shell(
-        'env -i LC_ALL=C "$(command -v python)" -m anomaly_cli fit é.csv -o new.npz --model gaussian --log größe'
-    )
+    result = shell('env -i LC_ALL=C "$(command -v python)" -m anomaly_cli fit é.csv -o new.npz --log größe')
     assert result.returncode == 0 and "größe" in result.stderr
 
 

@@ -26,7 +26,7 @@ TWINS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
-    "blank rows": "\na,b\n\n10.5,20\n,\n  \n9,21.25\n11.75,19.5\n,,,\n\n",
+    "blank rows": "\na,b\n\n10.5,20\n,;;\n  \n9,21.25\n11.75,19.5\n,,,\n\n",
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "trailing delimiters on rows": "a,b\n10.5,20,\n9,21.25,\n11.75,19.5,\n",
     "trailing delimiters on the header": CLEAN.replace("b", "b,,"),
@@ -187,6 +187,14 @@ def test_unreadable_rows(anomaly, row, words, line):
     assert anomaly("fit x.csv -o new.npz --skip-bad-rows --json").json["rows"] == 3
 
 
+@pytest.mark.parametrize("start", ["Total,", '"Grand total:",', ",SUM"])
+def test_a_totals_row_is_not_data(anomaly, start):
+    write("x.csv", f"day,host,a\nMon,total-1,1\nsummer,x,3\n{start},4\n")
+    assert "line 4: a row of totals" in anomaly("fit x.csv -o m.npz", code=2).err
+    assert anomaly("fit x.csv -o m.npz --skip-bad-rows --json").json["rows"] == 2
+    assert anomaly("fit x.csv -o m.npz --by day --json").json["rows"] == 3
+
+
 @pytest.mark.usefixtures("model")
 def test_only_the_first_few_unreadable_rows_are_named(anomaly):
     error = anomaly(
@@ -231,6 +239,7 @@ def test_any_dialect_and_block_boundary_keeps_cells_and_scores(anomaly, monkeypa
         anomaly, write("clean.csv", "a,b\n" + "".join(f"{a},{b}\n" for a, b in numbers))
     ).split()
     monkeypatch.setattr(source, "CHUNK_BYTES", int(random.integers(1, 300)))
+    monkeypatch.setattr(records, "BLOCK_ROWS", int(random.integers(1, 9)))
     written = anomaly("score m.npz", write("x.csv", text.getvalue())).out
     found = list(csv.reader(io.StringIO(written, newline=""), delimiter=delimiter))
     assert [row[:4] for row in found] == table

@@ -62,7 +62,8 @@ def test_poly_and_linear_match_an_independent_solver(anomaly, seed):
     cost = [1 / rows, 0.06, 0.3, 5][seed // 3]
     seen = standardised(train, train) if scale else train
     kernel = (seen @ seen.T + 1) ** degree if degree else seen @ seen.T
-    options = f"-C {cost} {f'--kernel poly --degree {degree}' if degree else '--kernel linear'} {'' if scale else '--no-scale'}"
+    options = f"-C {cost} --kernel {f'poly --degree {degree}' if degree else 'linear'}"
+    options += "" if scale else " --no-scale"
     result = fit_and_score(anomaly, train, train, options)
     found = anomaly("inspect m.npz --json").json
     assert found["dual_objective"] == pytest.approx(optimum(kernel, cost), rel=1e-6)

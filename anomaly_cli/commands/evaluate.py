@@ -61,21 +61,14 @@ def evaluate(
     else:
         from anomaly_cli.display import console, figures
 
-        bars = (
-            ["", figures.histogram(rows.numbers, rows.anomalous, model.threshold.value)]
-            if os.isatty(1)
-            else []
-        )
-        threshold = console.facts([("threshold", description.threshold_words(model))])
+        tables = figures.confusion_matrix(found), "", figures.measures({"value": found}), ""
         console.show(
-            console.STDOUT,
-            figures.confusion_matrix(found),
-            "",
-            figures.measures({"value": found}),
-            "",
-            threshold,
-            *bars,
+            console.STDOUT, *tables, console.facts([("threshold", description.threshold_words(model))])
         )
+        if os.isatty(console.STDOUT):
+            console.show(
+                console.STDOUT, "", figures.histogram(rows.numbers, rows.anomalous, model.threshold.value)
+            )
     reports.warn_of(reports.labelled_notes(rows, model), quiet=quiet)
     if cutoff.false_alarm_rate:
         reports.warn_of(advice.about_the_rate(model), quiet=quiet)

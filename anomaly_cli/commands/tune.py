@@ -9,11 +9,12 @@ from anomaly_cli.commands import options
 from anomaly_cli.commands.options import SHARE, option
 
 if TYPE_CHECKING:
+    from anomaly_cli.core.search import Entry
     from anomaly_cli.core.thresholds import Goal
     from anomaly_cli.tables.labels import Label
     from anomaly_cli.tables.reading import Reading
 
-OPTIMISTIC = "these figures are optimistic, because the same rows chose the model. Check it with `anomaly evaluate` on other rows."
+OPTIMISTIC = "these figures are optimistic until checked with `anomaly evaluate` on other rows."
 
 
 def _goal(beta: float | None, min_precision: float | None, min_recall: float | None) -> Goal:
@@ -92,7 +93,8 @@ def tune(
     check_destinations([plot], [model_path, *files, *train])
     old = model = model_file.load(model_path)
     model_file.threshold_origin_at(path)
-    sources, entries = sources_for([*files, *train]), []
+    sources = sources_for([*files, *train])
+    entries: list[Entry] = []
     with messages.progress("Reading", quiet=quiet) as say:
         rows = before = Labelling(reading, old.columns, label, None if train else old).files(
             sources[: len(files)]
@@ -126,7 +128,10 @@ def tune(
             ("threshold after", description.threshold_words(model)),
             ("saved", path),
         ]
-        tables = figures.measures({"before": was, "after": now}, counts=True), "", console.facts(words)
         stream = console.STDERR if descriptor(path) == 1 else console.STDOUT
-        console.show(stream, *([figures.leaderboard(entries), ""] if train else []), *tables)
+        if train:
+            console.show(stream, figures.leaderboard(entries), "")
+        console.show(
+            stream, figures.measures({"before": was, "after": now}, counts=True), "", console.facts(words)
+        )
     reports.warn_of([*reports.labelled_notes(rows, model), *[OPTIMISTIC] * bool(train)], quiet=quiet)

@@ -21,7 +21,7 @@ def varying_columns(moments: Moments) -> Mask:
 
 @dataclass(frozen=True)
 class Baseline:
-    """The detector sees the `varying` features. Any other is a constant, and leaving it costs `penalty` or more."""
+    """The detector sees the `varying` features. The rest are constants; leaving one adds a `penalty`."""
 
     low: Floats  # each feature's range in training
     high: Floats
@@ -60,12 +60,18 @@ class Baseline:
         expected[:, self.varying] = self.scaling.undo(self._completed(features)[1])
         return np.where(self.low >= 0, np.maximum(expected, 0), expected)
 
-    def blame(self, features: Floats) -> Floats:
-        """How far each cell is from its expected value, in conditional deviations; 0 for a gap or a harmless cell."""
-        blame = np.empty(features.shape)
+    def blame(self, features: Floats, *, alone: bool = False) -> Floats:
+        """How many deviations each cell is out, given the rest of its row or `alone`; 0 if harmless."""
+        blame, expectation = np.empty(features.shape), self.detector.expectation
         rows, filled = self._completed(features)
-        residuals = np.abs(self.detector.expectation.residuals(filled, np.arange(rows.shape[1])))
-        blame[:, self.varying] = np.where(np.isnan(rows), 0, np.where(np.abs(rows) < FAR, residuals, np.inf))
+        out = (
+            expectation.deviations(filled)
+            if alone
+            else expectation.residuals(filled, np.arange(rows.shape[1]))
+        )
+        blame[:, self.varying] = np.where(
+            np.isnan(rows), 0, np.where(np.abs(rows) < FAR, np.abs(out), np.inf)
+        )
         blame[:, self._constants] = self.penalty * self._breaks(features)
         return blame
 

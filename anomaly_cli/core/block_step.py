@@ -55,7 +55,7 @@ def improve_block(matrix: Floats, weights: Floats, gradient: Floats) -> tuple[Fl
 
 
 def _best_on_the_way(matrix: Floats, weights: Floats, gradient: Floats, end: Floats) -> tuple[Floats, float]:
-    """The line search. It goes all the way if that is nearly best, since weights then land on their bounds."""
+    """The line search. It goes all the way if that is nearly best, so that weights reach their bounds."""
     step = end - weights
     slope, bend = gradient @ step, step @ matrix @ step
     if not slope < 0:
@@ -98,7 +98,7 @@ def _solver(size: int) -> tuple[Any, Ints]:
 
 
 def _project(point: Floats, total: float) -> Floats:
-    """The nearest point of the box with the sum `total`: clip(point − t), whose sum is piecewise linear in t."""
+    """The nearest point of the box with the sum `total`: clip(point − t), piecewise linear in t."""
     knots = np.concatenate([point - 1, point])
     order = np.argsort(knots)
     knots, slopes = knots[order], np.where(order < len(point), 1, -1).cumsum()
@@ -107,4 +107,4 @@ def _project(point: Floats, total: float) -> Floats:
     moved[moved < 1e-12], moved[moved > 1 - 1e-12] = 0, 1
     free = (moved > 0) & (moved < 1)
     moved[free] += (total - moved.sum()) / max(free.sum(), 1)
-    return np.clip(moved, 0, 1)
+    return np.asarray(moved.clip(0, 1))

@@ -34,6 +34,11 @@ class Columns:
         return np.repeat(np.arange(len(self.names)), widths)
 
     @cached_property
+    def starts(self) -> Ints:
+        """The first feature of each column."""
+        return np.searchsorted(self.owners, np.arange(len(self.names)))
+
+    @cached_property
     def feature_names(self) -> list[str]:
         return [
             feature

@@ -5,7 +5,7 @@ This one notion fills gaps, picks the columns to blame, and tells the harmless s
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Protocol
 
 import numpy as np
@@ -28,12 +28,15 @@ class Expectation(Protocol):
     def residuals(self, rows: Floats, columns: Ints) -> Floats:
         """For complete rows: each cell less its expected value, in conditional standard deviations."""
 
+    def deviations(self, rows: Floats) -> Floats:
+        """For complete rows: how far out each cell is on its own, whatever the rest of its row."""
+
 
 @dataclass(frozen=True)
 class Clusters:
     """Gaussian clusters with one covariance. A row's expected values come from the cluster that fits it best.
 
-    With P the inverse covariance, the cells M are expected at z_M − P_MM⁻¹ [P (z − mean)]_M, whatever z_M holds.
+    With P the inverse covariance, the cells M are expected at z_M − P_MM⁻¹ [P (z − mean)]_M, for any z_M.
     """
 
     means: Floats  # (k, n)
@@ -63,7 +66,9 @@ class Clusters:
 
     def costs(self, rows: Floats) -> Floats:
         """Squared Mahalanobis distance − 2 ln share, for each row and cluster."""
-        return squared_distances(rows @ self.whitener, self.means @ self.whitener) - 2 * np.log(self.shares)
+        costs = squared_distances(rows @ self.whitener, self.means @ self.whitener)
+        costs -= 2 * np.log(self.shares)
+        return costs
 
     def distances(self, rows: Floats) -> Floats:
         if len(self.means) == 1:
@@ -113,6 +118,10 @@ class Clusters:
                 np.sqrt(np.abs(lowest - without[everyone, best])), each[everyone, best]
             )
         return pulls
+
+    def deviations(self, rows: Floats) -> Floats:
+        nearest = reduce(np.minimum, (np.abs(rows - mean) for mean in self.means))
+        return np.asarray(nearest / self.spectrum[0])
 
     def _gap_precisions(self, columns: Ints) -> Floats:
         return self.precision[columns[:, :, None], columns[:, None, :]]

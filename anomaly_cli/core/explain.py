@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints
-from anomaly_cli.core.baseline import Baseline
-from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.sample import Groups
 
@@ -28,60 +26,67 @@ class Reason:
 def explain(
     model: Model, values: Floats, groups: Groups | None, typed: Mapping[str, Sequence[str]]
 ) -> list[list[Reason]]:
-    """Reasons for each row, worst first. `typed` holds the cells of the categorical columns.
-
-    The worst cell is made a gap and the rest are judged again, since one wild value makes its correlates look odd too.
-    """
-    columns, remaining = model.columns, np.array(values)
-    blamed = np.full((len(values), MOST_REASONS), -1)
-    active, needed = np.arange(len(values)), np.full(len(values), -1.0)
+    """Reasons for each row, worst first. `typed` holds the cells of the categorical columns."""
+    columns = model.columns
     with np.errstate(all="ignore"):
-        for turn in range(MOST_REASONS):
-            blame = _blame(model, remaining[active], groups and groups[active])
-            named = blame.max(axis=1) > needed
-            active, worst = active[named], blame.argmax(axis=1)[named]
-            blamed[active, turn], remaining[active, worst] = worst, np.nan
-            if turn + 1 < MOST_REASONS:
-                needed = np.where(
-                    model.flags(model.score(remaining[active], groups and groups[active])), NOTABLE, STRIKING
-                )
-        features = columns.features(remaining)
-        expected, highs = np.empty(features.shape), np.empty(features.shape)
+        blamed, innocent = _culprits(model, values, groups)
+        features = columns.features(innocent)
+        expected, seen = np.empty(features.shape), np.empty(features.shape, bool)
         for baseline, at in model.baselines(groups):
-            expected[at], highs[at] = baseline.expected(features[at]), baseline.high
-
-    starts = np.searchsorted(columns.owners, np.arange(len(columns.names) + 1)).tolist()
+            expected[at], seen[at] = baseline.expected(features[at]), baseline.high > 0
 
     def reason(row: int, column: int) -> Reason:
-        name, value, start = columns.names[column], float(values[row, column]), starts[column]
+        name, value, start = columns.names[column], float(values[row, column]), columns.starts[column]
         if name not in columns.levels:
             usual = columns.value(name, float(expected[row, start]))
             return Reason(
                 "high" if value > usual else "low", name, value, usual if abs(usual) < np.inf else None
             )
-        odds = expected[row, start : starts[column + 1] - 1].copy()
-        odds[int(value) : int(value) + 1] = -1
-        direction = "unusual" if highs[row, start + int(value)] > 0 else "new"
-        return Reason(direction, name, typed[name][row], columns.levels[name][odds.argmax()])
+        levels, own = columns.levels[name], int(value)
+        odds = np.where(np.arange(len(levels)) == own, -1, expected[row, start : start + len(levels)])
+        return Reason(
+            "unusual" if seen[row, start + own] else "new", name, typed[name][row], levels[odds.argmax()]
+        )
 
     return [
         [reason(row, column) for column in found if column >= 0] for row, found in enumerate(blamed.tolist())
     ]
 
 
+def _culprits(model: Model, values: Floats, groups: Groups | None) -> tuple[Ints, Floats]:
+    """The columns to name in each row (−1 for no more), and the values with a gap for each suspect.
+
+    One wild value makes its correlates look odd too, so a blamed cell is made a gap before going on.
+    Columns that moved together vouch for each other instead, so there all that moved are suspects.
+    """
+    remaining, moved = np.array(values), np.zeros(values.shape, bool)
+    blamed = np.full((len(values), MOST_REASONS), -1)
+    active = np.arange(len(values))
+    for turn in range(MOST_REASONS):
+        rows, own_groups = remaining[active], groups and groups[active]
+        in_context, alone = _blame(model, rows, own_groups)
+        blame = np.maximum(in_context, alone)
+        worst = blame.max(axis=1)
+        named = worst > (STRIKING if turn else -1)
+        unsure = np.flatnonzero(~named & (worst > NOTABLE))
+        named[unsure] = model.flags(model.score(rows[unsure], own_groups and own_groups[unsure]))
+        together = named & (alone.max(axis=1) > in_context.max(axis=1))
+        moved[active[together]] |= alone[together] > NOTABLE
+        active, column = active[named], blame.argmax(axis=1)[named]
+        blamed[active, turn], remaining[active, column] = column, np.nan
+    return blamed, np.where(moved, np.nan, remaining)
+
+
 def _blame(model: Model, values: Floats, groups: Groups | None) -> Floats:
-    blame, features = np.empty(values.shape), model.columns.features(values)
+    """For each cell, given the rest of its row and alone: shape (2, rows, columns), and −1 for a gap."""
+    columns = model.columns
+    blame, features = np.empty((2, *values.shape)), columns.features(values)
     for baseline, at in model.baselines(groups):
-        blame[at] = _by_column(baseline, model.columns, features[at])
+        for kind, alone in enumerate((False, True)):
+            blame[kind, at] = np.maximum.reduceat(
+                baseline.blame(features[at], alone=alone), columns.starts, axis=1
+            )
+        for column in map(columns.names.index, columns.levels):
+            joint = baseline.joint_blame(features[at], columns.owners == column)
+            blame[0, at, column] = np.maximum(blame[0, at, column], joint)
     return np.where(np.isnan(values), -1, np.nan_to_num(blame))
-
-
-def _by_column(baseline: Baseline, columns: Columns, features: Floats) -> Floats:
-    starts: Ints = np.searchsorted(columns.owners, np.arange(len(columns.names)))
-    blame = np.maximum.reduceat(baseline.blame(features), starts, axis=1)
-    for name in columns.levels:
-        column = columns.names.index(name)
-        blame[:, column] = np.maximum(
-            blame[:, column], baseline.joint_blame(features, columns.owners == column)
-        )
-    return np.asarray(blame)

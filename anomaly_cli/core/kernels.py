@@ -26,11 +26,13 @@ class Rbf:
     gamma: float
 
     def left(self, rows: Floats) -> Floats:
-        """`left(x) @ right(y)` is the exponent, to base 2 for speed. The norms ride along as two extra columns."""
+        """`left(x) @ right(y)` is the exponent, to base 2 for speed. The norms are two extra columns."""
         return np.column_stack([rows, squared_norms(rows), np.ones(len(rows))])
 
     def right(self, rows: Floats) -> Floats:
-        return np.vstack([2 * rows.T, np.full(len(rows), -1.0), -squared_norms(rows)]) * (self.gamma / LN2)
+        right = np.vstack([2 * rows.T, np.full(len(rows), -1.0), -squared_norms(rows)])
+        right *= self.gamma / LN2
+        return right
 
     def finish(self, products: Floats) -> Floats:
         return np.exp2(products, out=products)
@@ -44,7 +46,9 @@ class Rbf:
         def shifted(products: Floats) -> Floats:
             peak = products.max(axis=1)
             products -= peak[:, None]
-            return np.asarray(peak * LN2 + np.log(self.finish(np.maximum(products, -1000, out=products)) @ weights))
+            return np.asarray(
+                peak * LN2 + np.log(self.finish(np.maximum(products, -1000, out=products)) @ weights)
+            )
 
         sums = kernel_sums(self, left, right, weights)
         logs = np.log(np.maximum(sums, UNDERFLOW))

@@ -85,7 +85,12 @@ def _multivariate(evidence: Evidence) -> Learner:
     else:
         scatter = Scatter.of(filled)
     detector = Multivariate(scatter.mean, scatter.covariance + hidden)
-    return Learner(standard, rows, detector, _refitting("multivariate", filled, hidden, detector.covariance, evidence.count))
+    return Learner(
+        standard,
+        rows,
+        detector,
+        _refitting("multivariate", filled, hidden, detector.covariance, evidence.count),
+    )
 
 
 def _refitting(
@@ -117,11 +122,13 @@ def _robust(evidence: Evidence, recipe: Recipe) -> Learner:
         ]
     np.fill_diagonal(covariance, np.maximum(np.diag(covariance), SPARSE_FLOOR * sparse))
     detector = gaussian_model(recipe.model, scatter.mean, covariance)
-    return Learner(resistant, rows, detector, _refitting(recipe.model, filled, hidden, covariance, len(rows), kept))
+    return Learner(
+        resistant, rows, detector, _refitting(recipe.model, filled, hidden, covariance, len(rows), kept)
+    )
 
 
 def _as_specified(standard: scaling.Scaling, recipe: Recipe, sharpness: float) -> tuple[Kernel, View]:
-    """The kernel on standardised or raw columns. Only `poly` changes with a shift; the others stay centred."""
+    """The kernel on standardised or raw columns. Only `poly` feels a shift, so the rest stay centred."""
     stretch = np.ones_like(standard.scale) if recipe.scale else standard.scale
     view = View(stretch, standard.centre * (recipe.kernel == "poly" and not recipe.scale))
     if recipe.kernel == "rbf":
@@ -175,7 +182,9 @@ def _automatic(evidence: Evidence, recipe: Recipe, group_rows: int | None) -> Le
 
     # A group's fit is quick because ν = 1 leaves nothing to solve, and its folds do not choose rows afresh.
     first = choose(np.ones(len(rows), bool))
-    return Learner(scaled, rows, fit(first), lambda part: fit(first[part[first]] if group_rows else choose(part)))
+    return Learner(
+        scaled, rows, fit(first), lambda part: fit(first[part[first]] if group_rows else choose(part))
+    )
 
 
 def _stretching(within: Floats, rows: int, thinnest: float) -> View:

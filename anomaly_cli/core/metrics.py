@@ -10,7 +10,7 @@ from anomaly_cli.core.arrays import Floats, Ints, Mask
 
 @dataclass(frozen=True)
 class Curve:
-    """Every distinct score, highest first, with the anomalies (`tp`) and normal rows (`fp`) at or above it."""
+    """Each distinct score, highest first, with the anomalies (tp) and normal rows (fp) at or above it."""
 
     scores: Floats
     tp: Ints
@@ -44,17 +44,17 @@ class Curve:
 
     def f_score(self, beta: float = 1.0) -> Floats:
         """(1 + β²) tp / (β² anomalies + flagged)."""
-        return (1 + beta**2) * self.tp / (beta**2 * self.anomalies + self.tp + self.fp)
+        return np.asarray((1 + beta**2) * self.tp / (beta**2 * self.anomalies + self.tp + self.fp))
 
     @cached_property
     def roc_auc(self) -> float | None:
         """The chance that an anomaly scores above a normal row, a tie counting half."""
         area = np.diff(self.fp, prepend=0) @ (self.tp - np.diff(self.tp, prepend=0) / 2)
-        return _ratio(area, self.anomalies * self.normals)
+        return _ratio(float(area), self.anomalies * self.normals)
 
     @cached_property
     def average_precision(self) -> float | None:
-        return _ratio(np.diff(self.tp, prepend=0) @ self.precision, self.anomalies)
+        return _ratio(float(np.diff(self.tp, prepend=0) @ self.precision), self.anomalies)
 
     def figures(self, threshold: float) -> dict[str, float | None]:
         above = np.count_nonzero(self.scores > threshold)

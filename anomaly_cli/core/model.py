@@ -83,5 +83,5 @@ def check_epsilon(model: str, by: str | None) -> None:
     if model == "svdd" or by is not None:
         cause = "an SVDD" if model == "svdd" else "--by"
         raise UserError(
-            f"--epsilon is a density, and the score with {cause} is not one. Use --threshold or --false-alarm-rate."
+            f"--epsilon is a density, which {cause} does not give. Use --threshold or --false-alarm-rate."
         )

@@ -17,7 +17,7 @@ DISCOUNT = (
 
 
 def worth_learning(rows: Floats, suspects: float) -> Mask:
-    """All but the isolated rows. Of a small outlying clump one row stays, so that it counts as rare, not as unknown.
+    """All but the isolated rows. One row of a small outlying clump stays, to make it rare but not unknown.
 
     A row's neighbourhood holds `CROWD` of the rows. The `suspects` are those that lie
     farthest outside the neighbourhood of their densest neighbour.
@@ -54,7 +54,8 @@ def gross(rows: Floats, scores: Floats) -> Ints:
     clump = (nearness <= 0.05**2).sum(axis=1) > max(3, 0.005 * len(rows))
     crowd = (nearness <= 0.7**2).sum(axis=1) > CROWD * len(rows)
     far = far[~clump & ~crowd]
-    return far[np.argsort(-scores[far])[: int(DISCOUNT * len(rows))]]
+    worst_first: Ints = far[np.argsort(-scores[far])]
+    return worst_first[: int(DISCOUNT * len(rows))]
 
 
 def _beyond_the_tail(values: Floats, power: float) -> Mask:

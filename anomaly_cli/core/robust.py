@@ -35,7 +35,7 @@ def filled_in(rows: Floats) -> tuple[Floats, Floats]:
 
 
 def central_moments(rows: Floats, ridge: Floats, share: float) -> tuple[Floats, Floats]:
-    """The mean and covariance of a Gaussian whose central `share` is `rows`. Correlations shrink by their noise."""
+    """The moments of a Gaussian whose central `share` is `rows`. Correlations shrink by their own noise."""
     count, width = rows.shape
     mean = rows.mean(axis=0)
     rows = rows - mean

@@ -9,6 +9,7 @@ from anomaly_cli.core.moments import Moments
 
 BEND = 4.0  # the automatic SVDD sees values beyond about this many deviations on a logarithmic scale
 CLIP = 4.0  # and takes deviations after clipping at this multiple of their 90th percentile
+LEAST = 1e-100  # of the plain deviation: a scale must not underflow
 BURST = 10  # in a column that is mostly one value, a departure of this many typical ones sets no scale
 
 
@@ -34,18 +35,18 @@ def standard(moments: Moments) -> Scaling:
 
 
 def clipped(rows: Floats, moments: Moments) -> Scaling:
-    """The median, and a standard deviation that outliers cannot inflate. Ties at the median do not set the clip."""
+    """The median, and a deviation that outliers cannot inflate. Ties at the median do not set the clip."""
     centre, scale = moments.mean.copy(), np.sqrt(moments.variance)
     for column, values in enumerate(rows.T):
         centre[column], deviations, sizes = _about_the_median(values, centre[column])
         if len(sizes):
             limit = CLIP * sizes[int(0.9 * (len(sizes) - 1))]
-            scale[column] = deviations.clip(-limit, limit).std()
+            scale[column] = max(deviations.clip(-limit, limit).std(), LEAST * scale[column])
     return Scaling(centre, scale, BEND)
 
 
 def resistant(rows: Floats, moments: Moments) -> Scaling:
-    """The median and the MAD. A column that is mostly one value is scaled by the top of its usual departures."""
+    """The median and the MAD. A column that is mostly one value is scaled by its usual departures."""
     centre, scale = moments.mean.copy(), np.sqrt(moments.variance)
     for column, values in enumerate(rows.T):
         centre[column], deviations, sizes = _about_the_median(values, centre[column])

@@ -57,7 +57,7 @@ def search(
     seed: int,
     progress: Callable[[int, int], None],
 ) -> list[Entry]:
-    """The leaderboard, winner first. A rival must beat the default by more than the luck of the labelled rows."""
+    """The leaderboard, winner first. A rival must beat the default by more than luck would."""
     random = np.random.default_rng(seed)
     odd, normal = (random.permutation(np.flatnonzero(rows))[:JUDGED_ROWS] for rows in (anomalous, ~anomalous))
     judged = np.concatenate([odd, normal])
@@ -93,7 +93,8 @@ def _emphasis(model: Model, values: Floats, groups: Groups | None, anomalous: Ma
             blame[at] = baseline.blame(features[at])
     lift = np.array([_placements(column, anomalous)[0].mean() - 0.5 for column in blame.T])
     weights: Floats = (np.maximum(lift, 0) + 0.3 / np.sqrt(anomalous.sum())) ** 2
-    return np.maximum(weights / np.sqrt(np.mean(weights**2)), LEAST_WEIGHT)
+    weights /= np.sqrt(np.mean(weights**2))
+    return np.maximum(weights, LEAST_WEIGHT)
 
 
 def _placements(scores: Floats, anomalous: Mask) -> tuple[Floats, Floats]:

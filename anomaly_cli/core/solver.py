@@ -91,7 +91,7 @@ def _interval(weights: Floats, gradient: Floats) -> tuple[float, float]:
 
 
 def _size(kernel: Kernel, centre_norm: float, level: float, total: float) -> float:
-    """R² in the gradient's units or, if smaller, the RBF sum on the sphere; never below what rounding blurs."""
+    """R² in the gradient's units or, if smaller, the RBF sum on the sphere; kept clear of rounding."""
     rbf = isinstance(kernel, Rbf)
     radius = total / 2 * (centre_norm + rbf) - level
     return max(min(radius, level) if rbf else radius, 1e-5 * abs(level))

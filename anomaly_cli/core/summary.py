@@ -1,4 +1,4 @@
-"""All that fitting needs to know of the training rows, in bounded memory. Summaries of files can be merged."""
+"""All that fitting needs of the training rows, in bounded memory. Summaries of files can be merged."""
 
 from dataclasses import dataclass
 
@@ -47,10 +47,16 @@ class Summary:
                 "Try --model gaussian, or fewer --columns."
             )
         self._limit = min(MAX_CLASSIC_ROWS, MAX_CLASSIC_CELLS // width) if recipe.classic else None
-        most = self._limit or min(SAMPLE_ROWS, max(SAMPLE_CELLS // width, 2 * width * (recipe.model != "gaussian")))
+        most = self._limit or min(
+            SAMPLE_ROWS, max(SAMPLE_CELLS // width, 2 * width * (recipe.model != "gaussian"))
+        )
         budget = self._limit or min(GROUP_ROWS, GROUP_CELLS // width)
         self.sample = Sample(width, most)
-        self.groups = Sample(width, most, budget, self._limit or max(ROWS_FOR_EACH_GROUP, 3 * width)) if grouped else None
+        self.groups = (
+            Sample(width, most, budget, self._limit or max(ROWS_FOR_EACH_GROUP, 3 * width))
+            if grouped
+            else None
+        )
         self.count = 0
         self.infinite = np.zeros(width, int)
         self._waiting = np.empty((0, width))
@@ -64,7 +70,7 @@ class Summary:
             infinite = np.abs(rows) > HUGE
             self.infinite += infinite.sum(axis=0)
             rows = np.where(infinite, np.nan, rows)
-            usable = ~np.isnan(rows).all(axis=1)
+            usable = np.flatnonzero(~np.isnan(rows).all(axis=1))
             rows, groups = rows[usable], groups and groups[usable]
         keys = self._random.random(len(rows))
         self.sample.add(keys, rows)
@@ -107,7 +113,7 @@ class Summary:
         self.count += more
         if self._limit and self.count > self._limit:
             raise UserError(
-                f"a classic SVDD holds all its rows in memory, and takes at most {self._limit:,} of this width. "
+                f"a classic SVDD holds its rows in memory, and takes at most {self._limit:,} of this width. "
                 "Leave out --nu and -C for the automatic one, which takes any number."
             )
         if self.groups and len(self.groups.ids) > MAX_GROUPS:

@@ -48,9 +48,7 @@ def best_threshold(curve: Curve, goal: Goal) -> Threshold:
     precision, recall = curve.precision, curve.recall
     if goal.min_precision:
         if precision.max() < goal.min_precision:
-            raise UserError(
-                f"no threshold reaches a precision of {goal.min_precision:g}; the best is {precision.max():.4g}."
-            )
+            raise UserError(f"no threshold reaches that precision; the best is {precision.max():.4g}.")
         merit = np.where(precision >= goal.min_precision, recall, -1)
     else:
         merit = (

@@ -35,8 +35,8 @@ def train(summary: Summary, columns: Columns, recipe: Recipe, *, calibrate: bool
     width = len(columns.names) if not columns.levels else len(columns.owners) - 2 * len(columns.levels)
     if recipe.model == "multivariate" and 0 < summary.count <= width:
         raise UserError(
-            f"the multivariate model needs more rows than columns, and there are {count(summary.count, 'row')} "
-            f"and {count(width, 'column')}. Try --model gaussian."
+            "the multivariate model needs more rows than columns, and there are "
+            f"{count(summary.count, 'row')} and {count(width, 'column')}. Try --model gaussian."
         )
 
     def fit(evidence: Evidence, group_rows: int | None) -> Baseline:
@@ -52,9 +52,7 @@ def train(summary: Summary, columns: Columns, recipe: Recipe, *, calibrate: bool
 def build_model(summary: Summary, columns: Columns, recipe: Recipe, fit: Fitter) -> Model:
     """A baseline for all rows together, and one for each group that is large enough."""
     if summary.count < 2:
-        raise UserError(
-            f"there {'is only 1 usable row' if summary.count else 'are no usable rows'}; at least 2 are needed."
-        )
+        raise UserError(f"found {count(summary.count, 'usable row')}; learning takes at least 2.")
     evidence = summary.evidence()
     if empty := [columns.names[owner] for owner in np.unique(columns.owners[evidence.moments.count == 0])]:
         raise UserError(

@@ -21,6 +21,6 @@ def listed(names: Iterable[str], most: int = 5) -> str:
 
 
 def printable(text: str, *, lines: bool = False) -> str:
-    """The text with every character that a terminal would obey spelt out, tabs and newlines unless `lines`."""
+    """The text with its control characters spelt out. With `lines`, tabs and newlines stay."""
     controls = _CONTROLS if lines else _CONTROLS + "\t\n"
     return re.sub(f"[{controls}]", lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -29,7 +29,7 @@ def about_the_fit(model: Model, summary: Summary) -> Iterator[str]:
     if infinite := [columns.feature_names[at] for at in np.flatnonzero(summary.infinite)]:
         yield f"left out {count(int(summary.infinite.sum()), 'infinite value')}, in {listed(infinite)}."
     if model.threshold.rate and not can_hold_out(model.name, model.rows, int(model.pooled.varying.sum())):
-        yield "too few rows to hold any out: the threshold comes from the training rows, so expect more false alarms."
+        yield "too few rows to hold any out, so expect more false alarms than were asked for."
     else:
         yield from about_the_rate(model)
     if isinstance(detector, Svdd) and model.threshold.origin == "sphere":
@@ -37,7 +37,7 @@ def about_the_fit(model: Model, summary: Summary) -> Iterator[str]:
         share = len(detector.alpha) / model.rows
         if share > max(2 * detector.nu, detector.nu + 0.02):
             yield (
-                f"{share:.0%} of the rows are support vectors, so about as many fresh normal rows will be flagged, "
+                f"{share:.0%} of the rows are support vectors, so about as many fresh rows will be flagged, "
                 f"far more than nu = {detector.nu:.3g}. Widen the kernel, or add --false-alarm-rate."
             )
     if model.name != "svdd":

@@ -76,7 +76,8 @@ def in_words(model: Model, left_out: Mapping[str, str], rows_note: str = "") -> 
     kind = model.name + ", robust" * model.robust
     if isinstance(detector, Svdd):
         settings = "".join(f", {name} {value:.4g}" for name, value in vars(detector.kernel).items())
-        kind += f" ({detector.kernel.name} kernel{settings}, nu {detector.nu:.4g}, {count(len(detector.alpha), 'support vector')})"
+        vectors = count(len(detector.alpha), "support vector")
+        kind += f" ({detector.kernel.name} kernel{settings}, nu {detector.nu:.4g}, {vectors})"
     yield "model", kind
     yield "rows", f"{model.rows:,}{rows_note}"
     yield "columns", f"{len(columns.names)}: {', '.join(columns.names)}"

@@ -29,7 +29,7 @@ STYLE: Any = {
 }
 SLICES = 1500  # along a file, about one for each pixel
 MARKS = 4000
-GRID = 160
+GRID = 250
 
 
 @contextmanager
@@ -86,14 +86,13 @@ def plot_evaluation(path: str, scores: Floats, anomalous: Mask, curve: Curve, th
             trade_off.plot(
                 figures["recall"] or 0, figures["precision"] or 0, "o", color=INK, label="at the threshold"
             )
-            trade_off.legend(loc="lower left")
-            by_threshold.step(
-                places, f1, where="post", color=NORMAL, label=f"F1, {figures['f1']:.3f} at the threshold"
-            )
+            trade_off.legend(loc="lower left" if (curve.average_precision or 0) > 0.5 else "upper right")
+            by_threshold.step(places, f1, where="post", color=NORMAL)
+            by_threshold.set_title(f"F1 against threshold: {figures['f1']:.3f} at the one in use")
         for axes in (classes, by_threshold):
             axes.axvline(cut, color=INK, linestyle="--", linewidth=1, label=f"threshold {threshold:.4g}")
             _label_scores(axes.xaxis, scale, "score")
-            axes.legend()
+        classes.legend()
 
 
 def plot_scores(path: str, model: Model, scores: Floats, points: Floats | None) -> None:
@@ -111,25 +110,17 @@ def _along_the_file(axes: Axes, model: Model, scores: Floats) -> None:
     if width == 1:
         axes.plot(np.arange(len(scores)) + 1, places, color=NORMAL, linewidth=0.7, label="score")
     else:
-        starts = np.arange(0, len(scores), width)
-        low, high = np.fmin.reduceat(places, starts), np.fmax.reduceat(places, starts)
-        axes.fill_between(starts + 1, low, high, color=NORMAL, linewidth=0.5, step="post", label="score")
-    # One mark for each cell of a grid: a lone alarm is never thinned away.
-    cells = flagged // (len(scores) // 400 + 1) * 200 + (
-        100 * places[flagged] / places[flagged].max(initial=1)
-    ).astype(int)
-    marked = flagged[np.unique(cells, return_index=True)[1]]
-    axes.scatter(
-        marked + 1,
-        places[marked],
-        s=9,
-        color=ANOMALOUS,
-        zorder=3,
-        label="flagged",
-        rasterized=len(marked) > MARKS,
-    )
+        starts, passed = np.arange(0, len(scores), width), np.where(model.flags(scores), np.nan, places)
+        low, high = np.fmin.reduceat(passed, starts), np.fmax.reduceat(passed, starts)
+        axes.fill_between(starts + 1, low, high, color=NORMAL, alpha=0.5, step="post", label="normal scores")
+    # One mark for each cell of a grid, so a lone alarm is never thinned away. Marks shrink as they crowd.
+    heights = (300 * places[flagged] / places[flagged].max(initial=1)).astype(int)
+    marked = flagged[np.unique(flagged // width * 301 + heights, return_index=True)[1]]
+    size = np.clip(MARKS / max(len(marked), 1), 0.6, 10)
+    style: Any = {"color": ANOMALOUS, "linewidths": 0, "zorder": 3, "rasterized": len(marked) > MARKS}
+    axes.scatter(marked + 1, places[marked], size, label="flagged", **style)
     axes.axhline(
-        scale.place(np.array(threshold)),
+        float(scale.place(np.array(threshold))),
         color=INK,
         linestyle="--",
         linewidth=1,
@@ -139,13 +130,15 @@ def _along_the_file(axes: Axes, model: Model, scores: Floats) -> None:
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.margins(x=0.01)
     _label_scores(axes.yaxis, scale, "score")
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
+    axes.legend(
+        loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, markerscale=(10 / size) ** 0.5
+    )
 
 
 def _boundary(axes: Axes, model: Model, points: Floats) -> None:
     for flag, colour in enumerate((NORMAL, ANOMALOUS)):
         x, y, _ = thinned(points[points[:, 2] == flag], MARKS).T
-        axes.scatter(x, y, s=7, color=colour, alpha=0.7, linewidths=0)
+        axes.scatter(x, y, s=7 + 7 * flag, color=colour, alpha=0.7, linewidths=0)
     across, up = map(printable, model.columns.names)
     axes.set(title="The rows", xlabel=across, ylabel=up)
     normal = points[points[:, 2] == 0, :2]
@@ -154,8 +147,8 @@ def _boundary(axes: Axes, model: Model, points: Floats) -> None:
     # Far rows would squeeze the boundary to a dot, so the view reaches only so far past the normal ones.
     low, high, span = normal.min(axis=0), normal.max(axis=0), np.ptp(normal, axis=0)
     low, high = (
-        np.maximum(points[:, :2].min(axis=0), low - span),
-        np.minimum(points[:, :2].max(axis=0), high + span),
+        np.maximum(points[:, :2].min(axis=0), low - 3 * span),
+        np.minimum(points[:, :2].max(axis=0), high + 3 * span),
     )
     margin = np.where(span > 0, span / 6, 1)
     xs, ys = np.linspace(low - margin, high + margin, GRID).T

@@ -22,7 +22,7 @@ def ranking_table(names: Sequence[str], lines: Sequence[str], delimiter: str) ->
     room = shutil.get_terminal_size().columns - 12 - REASON_WIDTH * len(reason)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("score", justify="right", no_wrap=True)
-    shown = []
+    shown: list[str] = []
     for name in own:
         room -= min(max(cell_len(cell) for cell in (name, *(row[name] for row in rows))), WIDEST_CELL) + 2
         if room < 0 and shown:

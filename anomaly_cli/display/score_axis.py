@@ -9,7 +9,7 @@ from anomaly_cli.core.arrays import Floats, thinned
 
 @dataclass(frozen=True)
 class ScoreAxis:
-    """Linear from `low` to about the threshold, and logarithmic beyond. Scores past `high` are drawn at it."""
+    """Linear from `low` to about the threshold, then logarithmic. Scores past `high` are drawn at it."""
 
     low: float
     high: float
@@ -30,7 +30,7 @@ class ScoreAxis:
         """Round scores, about evenly placed."""
         places = np.linspace(0, np.arcsinh((self.high - self.low) / self.unit), number)
         scores = self.low + self.unit * np.sinh(places)
-        steps = 10 ** np.floor(np.log10(np.gradient(scores) / 2))
+        steps = 10 ** np.floor(np.log10(np.gradient(scores)))
         return sorted(
             {float(tick) + 0.0 for tick in np.round(scores / steps) * steps if self.low <= tick <= self.high}
         )

@@ -30,9 +30,13 @@ def connect(address: str) -> Iterator[Runner]:
             f"cannot reach a Dask scheduler at {address}. Is `dask scheduler` running there?"
         ) from error
 
+    sent: dict[int, tuple[Any, Any]] = {}
+
     def run(function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], shared: Any) -> Iterator[Any]:
         # A task, unlike scattered data, is redone if its worker dies. Each worker fetches its result once.
-        common = client.submit(_Parcel(shared).open, pure=False)
+        if id(shared) not in sent:
+            sent[id(shared)] = shared, client.submit(_Parcel(shared).open, pure=False)
+        _, common = sent[id(shared)]
         ahead = TASKS_AHEAD * max(sum(client.nthreads().values()), 1)
         running: deque[Any] = deque()
         for task in tasks:

@@ -17,7 +17,9 @@ class Runner(Protocol):
         """`function(shared, *task)` for each task, in order. A task starts with its source."""
 
 
-def run_here(function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], shared: Any) -> Iterator[Result]:
+def run_here(
+    function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], shared: Any
+) -> Iterator[Result]:
     """The threads share out one large file's blocks, or many small files."""
     if len(tasks) > 1 and all(isinstance(task[0], Source) and task[0].is_small for task in tasks):
         return ordered_map(lambda task: finished(function(shared, *task)), tasks)

@@ -1,5 +1,7 @@
 """A run of rows from one file, parsed on demand."""
 
+import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -11,13 +13,14 @@ import pyarrow.csv
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import count, quoted
-from anomaly_cli.tables.cells import NUMBER, Gaps, to_numbers
+from anomaly_cli.tables.cells import NUMBER, Gaps, mask, to_numbers
 from anomaly_cli.tables.dialect import Dialect, quote_cell, split_cells
 from anomaly_cli.tables.names import distinct, folded
 from anomaly_cli.tables.reading import Reading
 from anomaly_cli.tables.records import ALIGNED, field_counts, for_parser
 
 PROBLEMS_NAMED = 5
+TOTALS = r"(?:(?:grand|sub)[ -]?)?totals?|sum"
 
 
 class Block:
@@ -57,6 +60,24 @@ class Block:
         for row in np.flatnonzero(rows & ~self.unreadable)[:PROBLEMS_NAMED].tolist():
             self._problems[row] = f"{self.place(row, column)}: {describe(row)}"
         self.unreadable |= rows
+
+    def starting_with(self, initials: bytes) -> Ints:
+        """The rows whose first byte is one of these: a cheap way to rule most rows out of a search."""
+        _, offsets, data = self.records.buffers()
+        wanted = np.zeros(256, bool)
+        wanted[list(initials)] = True
+        starts = np.frombuffer(offsets, np.int32)[: len(self)]
+        return np.flatnonzero(wanted[np.frombuffer(data, np.uint8)[starts]])
+
+    def reject_totals(self) -> None:
+        """A spreadsheet's sums are all numbers, and would be learnt or flagged like any other row."""
+        delimiter = self.dialect.delimiter
+        if len(rows := self.starting_with(f'TtSsGg "{delimiter}'.encode())):
+            edge = re.escape(delimiter)
+            pattern = rf'(?i)^[{edge} "]*(?:{TOTALS})[: "]*[{edge}]'
+            totals = np.zeros(len(self), bool)
+            totals[rows] = mask(pc.match_substring_regex(self.records.take(rows), pattern))
+            self.reject(totals, None, lambda _: "a row of totals")
 
     def cells(self, row: int) -> list[str]:
         return next(split_cells([self.records[row].as_py()], self.dialect.delimiter))[0]
@@ -99,7 +120,8 @@ class Block:
     def _not_a_number(self, cell: str) -> str:
         if NUMBER.fullmatch(cell.strip()):
             mark = "comma" if self.decimal == "," else "point"
-            return f"{quoted(cell)} does not go with the decimal {mark} in use (--decimal settles the mark and thousands)"
+            advice = "--decimal names the mark, and lets the other separate thousands"
+            return f"{quoted(cell)} does not go with the decimal {mark} in use ({advice})"
         return f"{quoted(cell)} is not a number"
 
     def _refuse_new_header(self, rows: Ints) -> None:
@@ -134,6 +156,8 @@ class Block:
 
     def _read_csv(self, text: pa.Buffer, convert: pyarrow.csv.ConvertOptions) -> pa.RecordBatch:
         names = [str(column) for column in range(len(self.dialect.names))]
+        if text[:3] == pa.py_buffer(BOM_UTF8):  # pyarrow drops one, and this one is part of a cell
+            text = pa.py_buffer(BOM_UTF8 + text.to_pybytes())
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),

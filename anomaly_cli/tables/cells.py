@@ -19,7 +19,7 @@ NUMBER = re.compile(
     r"[+\-−]?(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[+-]?[0-9]+)?|inf(?:inity)?"
     rf"|[1-9][0-9]{{0,2}}(?:(?:[,{_GROUPING}][0-9]{{3}})+(?:[.,][0-9]+)?|(?:\.[0-9]{{3}})+,[0-9]+"
     r"|(?:\.[0-9]{3}){2}))",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 
 
@@ -29,6 +29,8 @@ def other_mark(decimal: str) -> str:
 
 def rough_value(cell: str) -> float:
     """The value of a cell that matches `NUMBER`, taking its last mark for the decimal one."""
+    with suppress(ValueError):
+        return float(cell)
     text = re.sub(f"[{_GROUPING}]|[.,](?=.*[.,])", "", cell)
     return float(text.replace(",", ".").replace("−", "-"))
 

@@ -17,7 +17,7 @@ from anomaly_cli.tables.records import ALIGNED, MAX_RECORD_BYTES
 
 DELIMITERS = ",;\t|" + ALIGNED  # in order of preference
 SAMPLE_ROWS = 50  # the dialect is found from this many rows, comments aside
-_COULD_BE_THOUSANDS = re.compile(r"[+\-−]?[1-9][0-9]{0,2}([.,][0-9]{3})")
+_COULD_BE_THOUSANDS = re.compile(r"[+\-−]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 
 csv.field_size_limit(2 * MAX_RECORD_BYTES)
 
@@ -73,7 +73,9 @@ def find_dialect(
         if guess.named and len(known) > 1:
             break
     best = max(guesses, key=_Guess.merit)
-    settled = best.named is not None or (reading.header is False and expected and best.numeric)
+    # Once rows have begun, the expected names are either there or not coming.
+    begun = best.numeric and (reading.header is False or (best.fitting and len(best.data) > 2))
+    settled = best.named or (expected and begun)
     if not (final or settled or best.full):
         return None
     if not best.rows:
@@ -126,11 +128,12 @@ class _Guess:
         self.fitting = self._header()
 
     def _first_rows(self, known: Sequence[str]) -> tuple[list[_Row], bool]:
-        """A few rows are enough under a first line of `known` names, which matters with thousands of files."""
+        """A few are enough under a first line of `known` names, which matters with thousands of files."""
         comment = re.compile(rf"#+ *(?![{re.escape(self.delimiter)}#]|N/A)", re.IGNORECASE)
         marks = [comment.match(line) for line in self.lines]
         lines = [line[mark.end() :] if mark else line for line, mark in zip(self.lines, marks, strict=True)]
-        rows, start, wanted = [], 0, SAMPLE_ROWS
+        rows: list[_Row] = []
+        start, wanted = 0, SAMPLE_ROWS
         for cells, stop in split_cells(lines, self.delimiter):
             if any(cells := [cell.strip() for cell in cells]):
                 if known and not rows and all(cells) and set(known) <= set(cells):

@@ -18,7 +18,7 @@ CALENDAR_RANGES = {"year": (1900, 2200), "month": (1, 12), "day": (1, 31)}
 LABEL_NAMES = re.compile(
     r"(.*_)?label|class|target|y|ground_truth|(is_)?(anomaly|anomalous|outlier|changepoint|attack|fraud|incident)"
 )
-DATE = re.compile(r"\d{1,4}([-/.:])\d{1,2}\1\d{1,4}|\d{1,2}:\d\d")
+DATE = re.compile(r"\d{1,4}([-/.:])\d{1,2}\1\d{1,4}(?!\d|\.\d+$)|\d{1,2}:\d\d")
 SHORTEST_RUN = 10  # fewer steps in one direction happen by chance
 
 

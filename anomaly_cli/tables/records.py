@@ -16,6 +16,7 @@ from anomaly_cli.tables.source import ENCODING_ADVICE
 Bytes = NDArray[np.uint8]
 
 MAX_RECORD_BYTES = 16 << 20
+BLOCK_ROWS = 1 << 16  # very short rows would otherwise make a chunk large once parsed
 ALIGNED = " "  # the delimiter that stands for any run of spaces and tabs
 TAB, LF, CR, SPACE, QUOTE = b'\t\n\r "'
 
@@ -35,8 +36,11 @@ def split_records(
         if len(ends):
             if not data.isascii():
                 decode(data[: offsets[-1]], name, line)
-            buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-            yield pa.Array.from_buffers(pa.string(), len(ends), buffers), line + np.append(0, ends[:-1] + 1)
+            lines = line + np.append(0, ends[:-1] + 1)
+            for start in range(0, len(ends), BLOCK_ROWS):
+                part = offsets[start : start + BLOCK_ROWS + 1]
+                records = pa.StringArray.from_buffers(len(part) - 1, pa.py_buffer(part), pa.py_buffer(data))
+                yield records, lines[start : start + BLOCK_ROWS]
             line += int(ends[-1]) + 1
         check_length(len(rest), name, line)
     if rest.endswith((b"\n", b"\r")):
@@ -131,7 +135,7 @@ def _quote_runs(data: Bytes, delimiter: str) -> tuple[Ints, Mask]:
 def _starts_cell(data: Bytes, positions: Ints, delimiter: str) -> Mask:
     separates = np.zeros(256, bool)
     separates[[LF, CR, *((SPACE, TAB) if delimiter == ALIGNED else delimiter.encode())]] = True
-    return np.logical_or(positions == 0, separates[data[positions - 1]])
+    return np.where(positions == 0, True, separates[data[positions - 1]])
 
 
 def _padding_start(data: Bytes, positions: Ints) -> Ints:
@@ -155,4 +159,4 @@ def _squeezed(data: Bytes) -> Bytes:
         line_end &= outside
     keep = ~(blank & np.append((blank | line_end)[1:], True))
     data, blank, line_end = np.where(blank, SPACE, data)[keep], blank[keep], line_end[keep]
-    return data[~(blank & np.append(True, line_end[:-1]))]
+    return np.asarray(data[~(blank & np.append(True, line_end[:-1]))])

@@ -100,6 +100,8 @@ class RowReader:
 
     def _read(self, block: Block) -> Rows:
         values, texts = block.read(self._numeric, self._textual)
+        if 0 not in self._textual:  # as a group or a category, "total" is a name like any other
+            block.reject_totals()
         for at, name in enumerate(self.columns.names if self.columns.levels else ()):
             if name in self.columns.levels:
                 values = np.insert(values, at, self._level_numbers(name, texts.pop(0)), axis=1)

@@ -13,8 +13,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
 from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.parallel import BLOCK_THREADS
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = (12 << 20) // (
+    max(BLOCK_THREADS, 2) + 1
+)  # the chunks in hand take the same memory on any machine
 FIRST_CHUNK_BYTES = 256 << 10  # small, because choosing columns needs no more than the first rows
 GATHER_SECONDS = 0.03  # how long a pipe gets to fill a chunk: a fast one is read in bulk, a slow one live
 DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -40,7 +43,9 @@ class Source:
     def is_small(self) -> bool:
         """Whether it is a file of about one chunk at most."""
         packing = 8 if self._decompress else 1
-        return bool(self.path and os.path.isfile(self.path) and os.path.getsize(self.path) * packing < CHUNK_BYTES)
+        return bool(
+            self.path and os.path.isfile(self.path) and os.path.getsize(self.path) * packing < CHUNK_BYTES
+        )
 
     def chunks(self, encoding: str | None, *, keep: bool = False) -> Iterator[bytes]:
         chunks = self._replay(keep) if self.is_stream else self._read()

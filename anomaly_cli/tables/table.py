@@ -12,7 +12,15 @@ import pyarrow.compute as pc
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.tables.block import Block
 from anomaly_cli.tables.cells import mask
-from anomaly_cli.tables.dialect import SAMPLE_ROWS, Dialect, clear_decimal, find_decimal, find_dialect, fraction_pattern
+from anomaly_cli.tables.dialect import (
+    DELIMITERS,
+    SAMPLE_ROWS,
+    Dialect,
+    clear_decimal,
+    find_decimal,
+    find_dialect,
+    fraction_pattern,
+)
 from anomaly_cli.tables.reading import Reading
 from anomaly_cli.tables.records import check_length, decode, split_records
 from anomaly_cli.tables.source import ENCODING_ADVICE, Source
@@ -25,7 +33,7 @@ class Table:
     def __init__(
         self, source: Source, reading: Reading, expected: Sequence[str] = (), *, keep: bool = False
     ) -> None:
-        """Read as far as the header, which should hold the `expected` names. `keep` allows a second reading."""
+        """Read up to the header, which should hold the `expected` names. `keep` allows a second reading."""
         self.name, self.reading, self.decimal = source.name, reading, reading.decimal
         self._chunks = source.chunks(reading.encoding, keep=keep)
         self.dialect, self._above, self._head = self._open(expected)
@@ -63,22 +71,19 @@ class Table:
             block = self._without_filler(
                 Block(self.name, self.dialect, self.reading, self.decimal, records, lines)
             )
+            if not len(block):
+                continue
             if numeric and not self.decimal:
                 self.decimal = block.decimal = self._decimal_in(block, numeric)
-            if len(block):
-                yield block
+            yield block
 
     def _without_filler(self, block: Block) -> Block:
         """Drop blank and separator-only rows, and the top of the file where `cat` has repeated it."""
-        blank = self.dialect.delimiter + " \t\r\n" + ('"' if len(self.dialect.names) > 1 else "")
+        blank = self.dialect.delimiter + DELIMITERS + "\r\n" + ('"' if len(self.dialect.names) > 1 else "")
         above = [*self._above, self.dialect.header.encode()] if self.dialect.header else []
         worded = [line.rstrip(b"\r\n") for line in above if re.search(rb"[A-Za-z\x80-\xff]", line)]
         tops = [*worded, *(codecs.BOM_UTF8 + line for line in worded)]
-        _, offsets, data = block.records.buffers()
-        initials = np.frombuffer(data, np.uint8)[np.frombuffer(offsets, np.int32)[:-1]]
-        suspect = np.zeros(256, bool)
-        suspect[list(blank.encode() + b"".join(top[:1] for top in tops))] = True
-        if not len(rows := np.flatnonzero(suspect[initials])):
+        if not len(rows := block.starting_with(blank.encode() + b"".join(top[:1] for top in tops))):
             return block
         records = block.records.take(rows)
         repeated = pc.is_in(pc.ascii_rtrim(records, "\r\n"), pa.array(tops, pa.string()))

@@ -33,4 +33,7 @@ class Gaussian:
         return np.where(gaps, self.mean, rows) if gaps.any() else rows
 
     def residuals(self, rows: Floats, columns: Ints) -> Floats:
-        return np.asarray((rows[:, columns] - self.mean[columns]) / np.sqrt(self.variance[columns]))
+        return self.deviations(rows)[:, columns]
+
+    def deviations(self, rows: Floats) -> Floats:
+        return (rows - self.mean) / np.sqrt(self.variance)
