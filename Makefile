@@ -1,0 +1,30 @@
+PYTHON ?= python3
+
+.PHONY: demo test lint bench accuracy
+
+demo: .venv/has-plot
+	mkdir -p build
+	.venv/bin/anomaly fit sample_data/train.csv --by host -o build/demo.npz
+	.venv/bin/anomaly tune build/demo.npz sample_data/validation.csv --label label
+	.venv/bin/anomaly score build/demo.npz sample_data/test.csv --top 5 --explain --plot build/demo.png
+	.venv/bin/anomaly evaluate build/demo.npz sample_data/test.csv --label label
+
+test: .venv/has-dev
+	.venv/bin/pytest -q
+
+lint: .venv/has-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+bench: .venv/has-bench
+	.venv/bin/python benchmarks/speed.py $(ARGS)
+
+accuracy: .venv/has-bench
+	.venv/bin/python benchmarks/accuracy.py $(ARGS)
+
+# Installs the package with one extra.
+.venv/has-%: pyproject.toml
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@
