@@ -90,6 +90,9 @@ def test_other_encodings_need_the_flag(anomaly, encoding):
         ("a\tb\n1,234\t20\n2,345\t21\n", "--decimal"),
         ("a;b\n1.234;20\n987;21\n2.345;22\n3.456;20\n", "--decimal"),
         ('a,b,c\n10,20,"open\n11,21,x\n', "line 2: a quote is opened and never closed"),
+        ('a,b,"c\n10,20,x\n11,21,x\n', "line 1: a quote is opened and never closed"),
+        ("a,b,c\n10,20\n11,21\n", "line 2: 2 fields where the table has 3"),
+        ("a,b\n10,20,1\n11,21,2\n", "line 2: 3 fields where the table has 2"),
         ("a,b\n10,20\n11,21\nb,a\n21,11\n", "line 4: a second header"),
     ],
 )

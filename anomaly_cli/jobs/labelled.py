@@ -54,7 +54,7 @@ class Labelling:
         return list(RowReader(source, self.reading, self.columns, self.label).map(self._block))
 
     def _block(self, rows: Rows) -> Labelled:
-        used = rows.readable() & ~np.isnan(rows.values).all(axis=1)
+        used = rows.block.readable() & ~np.isnan(rows.values).all(axis=1)
         numbers = self.model.score(rows.values, rows.groups) if self.model else rows.values
         groups = rows.groups[used] if rows.groups else None
         return Labelled(numbers[used], rows.anomalous[used], groups, int((~used).sum()))

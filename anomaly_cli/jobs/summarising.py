@@ -57,7 +57,7 @@ class Summarising:
         )
         reader = RowReader(source, self.reading, self.columns, self.label, keep=self.keep)
         for rows in reader.map(lambda rows: rows):
-            readable = rows.readable()
+            readable = rows.block.readable()
             used = readable & ~rows.anomalous
             result.unreadable += int((~readable).sum())
             result.anomalous += int((readable & rows.anomalous).sum())

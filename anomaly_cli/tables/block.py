@@ -52,6 +52,12 @@ class Block:
         """What is wrong with the first few unreadable rows."""
         return [self._problems[row] for row in sorted(self._problems)[:PROBLEMS_NAMED]]
 
+    def readable(self) -> Mask:
+        """For the commands that stop at an unreadable row unless told to skip it."""
+        if self.problems and not self.reading.skip_bad_rows:
+            raise UserError(f"{self.problems[0]}. Mend the row, or leave such rows out with --skip-bad-rows.")
+        return ~self.unreadable
+
     def place(self, row: int, column: int | None = None) -> str:
         where = f"{self.name}, line {self.lines[row]}"
         return where if column is None else f"{where}, column {quoted(self.dialect.names[column])}"

@@ -173,7 +173,9 @@ class _Guess:
     def merit(self) -> tuple[int, ...]:
         digits = sum(len(row.cells[at]) for row in self.data for at in row.numbers & self.numeric)
         aligned = self.delimiter == ALIGNED
-        has_header = self.fitting is not None
+        # `a,b,c` over `1,2` is a table with short rows, not one column with decimal commas.
+        names = self.fitting and self.width == 1 and re.match(r'[^"]*,\w', self.lines[self.fitting.start])
+        has_header = self.fitting is not None and not names
         return (
             self.named is not None,
             digits > 0,

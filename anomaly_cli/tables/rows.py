@@ -38,14 +38,6 @@ class Rows:
             self.block.take(rows), self.values[rows], self.groups and self.groups[rows], self.anomalous[rows]
         )
 
-    def readable(self) -> Mask:
-        """For the commands that stop at an unreadable row unless told to skip it."""
-        if self.block.problems and not self.block.reading.skip_bad_rows:
-            raise UserError(
-                f"{self.block.problems[0]}. Mend the row, or leave such rows out with --skip-bad-rows."
-            )
-        return ~self.block.unreadable
-
 
 class RowReader:
     def __init__(

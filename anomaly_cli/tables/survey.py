@@ -106,7 +106,9 @@ def _look(
                 cells[name] += _filled(texts[:head], gaps, head)
                 if (wanted := ENOUGH_CELLS - len(cells[name])) > 0:
                     cells[name] += _filled(texts[head:], gaps, wanted)
-            head = max(head - int((~block.unreadable).sum()), 0)
+            # With no readable row there is nothing to judge by, and the cause is named at once.
+            readable = block.readable() if block.unreadable.all() else ~block.unreadable
+            head = max(head - int(readable.sum()), 0)
             pending = [name for name in pending if head or name in levels or len(cells[name]) < ENOUGH_CELLS]
             if not pending:
                 return cells, {}

@@ -25,7 +25,8 @@ from anomaly_cli.tables.reading import Reading
 from anomaly_cli.tables.records import check_length, decode, split_records
 from anomaly_cli.tables.source import ENCODING_ADVICE, Source
 
-SAMPLE_BYTES = 1 << 20  # with long rows or an unclosed quote, the dialect is found from this much
+# With long rows, an unclosed quote or endless comments, the dialect is found from this much.
+SAMPLE_BYTES, SAMPLE_LINES = 1 << 20, 20_000
 DECIMAL_ROWS = 200  # how many rows with a fraction are searched for a clear one
 
 
@@ -57,8 +58,13 @@ class Table:
             whole = len(lines) <= most and (ended or head.endswith(b"\n"))
             lines = lines if whole else lines[:-1]
             texts = [decode(line, self.name, number) for number, line in enumerate(lines, 1)]
-            enough = (ended and whole) or sum(map(len, lines[skipped + 2 :])) > SAMPLE_BYTES
+            sample = lines[skipped + 2 :]
+            enough = (ended and whole) or len(sample) > SAMPLE_LINES or sum(map(len, sample)) > SAMPLE_BYTES
             dialect = find_dialect(texts, self.reading, expected, self.name, final=enough)
+        if dialect.header:  # an unclosed quote in it is refused like one in a row
+            typed = dialect.header.encode()
+            first_line = dialect.preamble - len(typed.splitlines()) + 1
+            list(split_records([typed], dialect.delimiter, self.name, first_line))
         above = lines[: dialect.preamble]
         return dialect, above, head[sum(map(len, above)) :]
 
