@@ -225,3 +225,10 @@ def test_a_finer_rate_than_the_rows_support_is_extrapolated_with_a_warning(anoma
     )
     assert result.flags.tolist() == [False, True]
     assert "extrapolated" in result.err
+
+
+def test_the_rate_holds_when_no_row_of_a_wide_table_is_complete(anomaly, random, monkeypatch):
+    monkeypatch.setattr(summary, "SAMPLE_ROWS", 600)
+    rows = correlated(random, 6000, 80, 0.5).round(3)
+    rows[random.random(rows.shape) < 0.1] = np.nan
+    assert fit_and_score(anomaly, rows[:4000], rows[4000:], "--model multivariate").flags.mean() < 0.025

@@ -82,19 +82,16 @@ def _multivariate(evidence: Evidence) -> Learner:
         )
         part, others = Scatter.of(filled[np.isnan(rows).any(axis=1)]), evidence.count - complete.count
         scatter += Scatter(others * bool(part.count), part.mean, part.covariance * others)
+        worth = scatter.count**2 / (complete.count + others**2 / max(part.count, 1))  # in unweighted rows
     else:
-        scatter = Scatter.of(filled)
+        scatter, worth = Scatter.of(filled), len(filled)
     detector = Multivariate(scatter.mean, scatter.covariance + hidden)
-    return Learner(
-        standard,
-        rows,
-        detector,
-        _refitting("multivariate", filled, hidden, detector.covariance, evidence.count),
-    )
+    refit = _refitting("multivariate", filled, hidden, detector.covariance, worth)
+    return Learner(standard, rows, detector, refit)
 
 
 def _refitting(
-    model: str, filled: Floats, hidden: Floats, full: Floats, all_rows: int, kept: Mask | bool = True
+    model: str, filled: Floats, hidden: Floats, full: Floats, all_rows: float, kept: Mask | bool = True
 ) -> Callable[[Mask], Detector]:
     # With hundreds of columns, a fit on the sample is much noisier than one on all rows, and its
     # held-out scores too high. The fold then leans on the full fit until the two are alike.
