@@ -1,5 +1,6 @@
 """The `anomaly` command: the one place where errors and signals become exit codes."""
 
+import gc
 import os
 import signal
 import sys
@@ -72,6 +73,7 @@ def main() -> NoReturn:
         sys.exit(FAILURE * shell_complete(anomaly, {}, "anomaly", COMPLETION, instruction))
     _exit_on_signals()
     warnings.simplefilter("ignore")
+    gc.set_threshold(50_000)  # blocks make no cycles, and the search for them slows the imports
     # We run one block or tile on each CPU, and BLAS's own threads would only compete with those.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     sys.meta_path.insert(0, _NoPandas())
