@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.svm import OneClassSVM
-from support import fit_and_score, write_csv
+from support import fit_and_score, scattered, write_csv
 
 from anomaly_cli.core import solver
 
@@ -142,7 +142,7 @@ def test_the_default_flags_a_rings_hole(anomaly, random):
 @pytest.mark.parametrize("spread", [0.2, 1])
 def test_a_small_regular_cluster_stays_normal(anomaly, random, spread):
     train = random.permutation(np.vstack([random.normal(size=(1940, 4)), random.normal(9, spread, (60, 4))]))
-    assert fit_and_score(anomaly, train, random.normal(9, spread, (300, 4))).flags.mean() < 0.05
+    assert fit_and_score(anomaly, train, random.normal(9, spread, (3000, 4))).flags.mean() < 0.05
 
 
 def test_support_vectors_are_bounded(anomaly, random):
@@ -150,3 +150,18 @@ def test_support_vectors_are_bounded(anomaly, random):
     found = anomaly("fit train.csv -o m.npz --json").json
     assert (found["rows"], found["model"]) == (6000, "svdd")
     assert found["support_vectors"] <= 2000
+
+
+def test_a_fleet_of_small_distinct_hosts_is_not_trimmed_away(anomaly, random):
+    hosts = random.normal(0, 6, (80, 6))
+    train = np.repeat(hosts, 50, axis=0) + random.normal(size=(4000, 6))
+    test = np.repeat(hosts, 5, axis=0) + scattered(random, 400, 6, 7, 10)
+    assert fit_and_score(anomaly, train, test).flags.mean() > 0.85
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_cluster_keeps_its_share_of_the_sample(anomaly, seed):
+    random = np.random.default_rng(seed)
+    rows = random.normal(size=(10_200, 4)).round(3)
+    rows[:470] += 8  # 2.7% of the training rows, close to the least that counts as a crowd
+    assert fit_and_score(anomaly, rows[200:], rows[:200]).flags.mean() < 0.2

@@ -1,6 +1,7 @@
 """Names for the kinds of array in use, and the few operations on them that numpy lacks."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+Cell = TypeVar("Cell", bound=np.generic)
 
 
 def positions_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
@@ -29,6 +31,6 @@ def squared_distances(rows: Floats, others: Floats) -> Floats:
     return distances
 
 
-def thinned(rows: Floats, most: int) -> Floats:
+def thinned(rows: NDArray[Cell], most: int) -> NDArray[Cell]:
     """At most `most` rows, evenly spread."""
     return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]

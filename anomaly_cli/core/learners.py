@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anomaly_cli.core import robust, scaling
-from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.arrays import Floats, Ints, Mask, squared_norms, thinned
 from anomaly_cli.core.clustering import completed, fit_clusters
 from anomaly_cli.core.detectors import Detector
 from anomaly_cli.core.detectors.gaussian import Gaussian
@@ -169,8 +169,11 @@ def _automatic(evidence: Evidence, recipe: Recipe, group_rows: int | None) -> Le
     if recipe.emphasis is not None:
         view = View(view.stretch * recipe.emphasis, view.shift)
 
+    # Evenly spaced in this order, a sample has a small outlying cluster in its true share.
+    outwards = np.argsort(squared_norms(filled).round(9), kind="stable")
+
     def choose(part: Mask) -> Ints:
-        chosen = order[part[order]][:most]
+        chosen = thinned(outwards[part[outwards]], most)
         return chosen[worth_learning(filled[chosen], recipe.suspects)]
 
     def fit(chosen: Ints) -> Detector:

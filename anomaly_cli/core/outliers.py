@@ -6,14 +6,13 @@ from anomaly_cli.core.arrays import Floats, Ints, Mask, squared_distances, squar
 from anomaly_cli.core.moments import Moments
 from anomaly_cli.core.scaling import clipped
 
-CROWD = (
-    0.025  # more rows than this together are part of normal: above 2% of anomalies, below a 3% nightly job
-)
+# More rows than this together are part of normal: above 2% of anomalies, below a 3% nightly job.
+CROWD = 0.025
 CLUMP = 0.3  # rows within this squared distance for each column are alike
+JUMP, APART = 3, 0.1  # a clump ends where twice the neighbours lie so many times as far, and at least so far
 GROSS = 0.04  # gross anomalies are looked for in this top share
-DISCOUNT = (
-    0.015  # at most this share is dropped, so a wrong call lifts 1% of false alarms to no more than 2.5%
-)
+# At most this share is dropped, so a wrong call lifts 1% of false alarms to no more than 2.5%.
+DISCOUNT = 0.015
 
 
 def worth_learning(rows: Floats, suspects: float) -> Mask:
@@ -24,8 +23,12 @@ def worth_learning(rows: Floats, suspects: float) -> Mask:
     """
     count, width = rows.shape
     distances = squared_distances(rows, rows).astype(np.float32)
-    neighbours = min(max(2, int(CROWD * count)), count - 1)
-    reach = np.partition(distances, neighbours, axis=1)[:, neighbours]
+    neighbours = max(2, int(CROWD * count))
+    last = min(2 * neighbours, count - 1)
+    nearest = np.sort(np.partition(distances, last, axis=1)[:, : last + 1], axis=1)
+    if _in_small_clumps(nearest.astype(float), width).mean() > 1 / 3:  # as in a fleet of distinct hosts
+        neighbours, suspects = 2, min(suspects, CROWD)
+    reach = nearest[:, min(neighbours, last)]
     anchor = np.where(distances <= reach[:, None], reach, np.inf).argmin(axis=1)
     outside = distances[np.arange(count), anchor] - reach[anchor]
     kept = outside <= max(1e-9, np.sort(outside)[int(np.ceil((1 - suspects) * (count - 1)))])
@@ -36,6 +39,13 @@ def worth_learning(rows: Floats, suspects: float) -> Mask:
             kept[doubtful[at]] = True
             covered |= near[at]
     return np.asarray(kept)
+
+
+def _in_small_clumps(nearest: Floats, width: int) -> Mask:
+    """From each row's rising squared distances to its neighbours. Exact copies do not count as a clump."""
+    outer = nearest[:, 4::2]
+    inner = nearest[:, 2 : 2 + outer.shape[1]]
+    return np.asarray(((outer > JUMP * inner) & (outer > APART * width) & (inner > 1e-9)).any(axis=1))
 
 
 def gross(rows: Floats, scores: Floats) -> Ints:
