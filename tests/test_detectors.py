@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import signal, stats
 from support import correlated, every_model, fit_and_score, scattered, write_csv
 
 from anomaly_cli.core import summary
@@ -209,14 +209,20 @@ def test_a_burst_in_one_block_does_not_blind_the_model(anomaly, random, kind):
     assert fit_and_score(anomaly, train, [[0, 30]], f"--model {kind}").flags.all()
 
 
-def test_a_file_sorted_by_host_detects_as_well_as_a_shuffled_one(anomaly, random):
-    centres = 5 * random.normal(size=(5, 4))
-    train = centres.repeat(300, axis=0) + random.normal(size=(1500, 4))
-    test = centres.repeat(60, axis=0) + scattered(random, 300, 4, 6, 8)
+@pytest.mark.parametrize(("hosts", "rows", "width"), [(5, 300, 4), (20, 30, 4), (100, 60, 8)])
+def test_a_file_sorted_by_host_detects_as_well_as_a_shuffled_one(anomaly, random, hosts, rows, width):
+    centres = 5 * random.normal(size=(hosts, width))
+    train = centres.repeat(rows, axis=0) + random.normal(size=(hosts * rows, width))
+    test = centres.repeat(300 // hosts, axis=0) + scattered(random, 300, width, 6, 8) * np.sqrt(width / 4)
     in_order, shuffled = (
         fit_and_score(anomaly, rows, test).flags.mean() for rows in (train, random.permutation(train))
     )
     assert in_order > shuffled - 0.1 > 0.7
+
+
+def test_the_rate_holds_when_neighbouring_rows_are_near_copies(anomaly, random):
+    train = signal.lfilter([np.sqrt(1 - 0.95**2)], [1, -0.95], random.normal(size=(8000, 8)), axis=0)
+    assert fit_and_score(anomaly, train.round(3), random.normal(size=(3000, 8))).flags.mean() < 0.025
 
 
 def test_a_finer_rate_than_the_rows_support_is_extrapolated_with_a_warning(anomaly, random):

@@ -5,21 +5,36 @@ from functools import cached_property
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints
+from anomaly_cli.core.arrays import Floats, Ints, squared_norms
 
 FOLDS = 5
 # Neighbouring rows are near copies, so blocks are held out, not single rows. Five long blocks would
 # hold whole hosts out of a sorted file, and blind the model; so many short ones are dealt into the folds.
 BLOCKS, BLOCK_ROWS = (25, 100), 20
-TAIL_POWER = (
-    4  # past the highest score the tail is taken to fall like this power, more slowly than any Gaussian's
-)
+# Among short runs, the median squared step at some lag is within FLAT times that between neighbours, and
+# at three times the lag is over LEAP times. A drift grows as the lag squared at most, and cannot do both.
+FLAT, LEAP = 1.3, 4
+TAIL_POWER = 4  # past the highest score the tail is taken to fall like this power, slower than a Gaussian's
 TIE_MARGIN = 1e-9  # rounding must not lift a score above a threshold that it equals
 
 
-def deal_folds(count: int) -> Ints:
+def deal_folds(rows: Floats) -> Ints:
+    count = len(rows)
     blocks = min(count, int(np.clip(count // BLOCK_ROWS, *BLOCKS)))
+    if part := _part_of_a_run(rows, count // blocks):
+        blocks = count // part
     return np.arange(count) * blocks // count % FOLDS
+
+
+def _part_of_a_run(rows: Floats, longest: int) -> int | None:
+    """If the file is many short, steady runs, as when sorted by host: a length well within one of them."""
+    lags = np.unique((1.3 ** np.arange(np.log(longest) / np.log(1.3) + 1)).astype(int))
+    starts = np.random.default_rng(0).permutation(max(len(rows) - 3 * lags[-1], 0))[:300]
+    if len(starts) < 100:
+        return None
+    steps = (np.nan_to_num(rows[starts + lag] - rows[starts]) for lag in (*lags, *3 * lags))
+    near, far = np.median(list(map(squared_norms, steps)), axis=1).reshape(2, -1)
+    return next(map(int, lags[(lags > 2) & (near < FLAT * near[0]) & (far > LEAP * near[0])]), None)
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ def _calibrated(baseline: Baseline, learner: Learner, recipe: Recipe) -> Baselin
     rows = learner.rows
     if not can_hold_out(recipe.model, *rows.shape):
         return replace(baseline, calibration=Calibration(np.sort(baseline.score_scaled(rows))))
-    scores = held_out_scores(baseline, rows, deal_folds(len(rows)), learner.refit)
+    scores = held_out_scores(baseline, rows, deal_folds(rows), learner.refit)
     step = -(-len(rows) // SAMPLE_ROWS)
     rows, scores = rows[::step], scores[::step]
     # Copies of a row are flagged all together, so none may score higher in the final model than it does here.
