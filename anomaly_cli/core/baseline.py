@@ -57,7 +57,9 @@ class Baseline:
     def expected(self, features: Floats) -> Floats:
         """For each gap, its expected value. A column that was never negative is not expected to be."""
         expected = np.tile(self.low, (len(features), 1))
-        expected[:, self.varying] = self.scaling.undo(self._completed(features)[1])
+        values = self.scaling.undo(self._completed(features)[1])
+        values[np.abs(values) < 1e-9 * self.scaling.scale] = 0  # or rounding would say "expected 1e-20"
+        expected[:, self.varying] = values
         return np.where(self.low >= 0, np.maximum(expected, 0), expected)
 
     def blame(self, features: Floats, *, alone: bool = False) -> Floats:

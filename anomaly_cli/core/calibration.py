@@ -5,15 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, squared_norms
+from anomaly_cli.core.arrays import Floats, Ints, thinned
 
 FOLDS = 5
 # Neighbouring rows are near copies, so blocks are held out, not single rows. Five long blocks would
 # hold whole hosts out of a sorted file, and blind the model; so many short ones are dealt into the folds.
 BLOCKS, BLOCK_ROWS = (25, 100), 20
-# Among short runs, the median squared step at some lag is within FLAT times that between neighbours, and
-# at three times the lag is over LEAP times. A drift grows as the lag squared at most, and cannot do both.
-FLAT, LEAP = 1.3, 4
+# Three times the lag makes a drift's squared step about nine times as large at most; more is a leap.
+LEAP = 12
 TAIL_POWER = 4  # past the highest score the tail is taken to fall like this power, slower than a Gaussian's
 TIE_MARGIN = 1e-9  # rounding must not lift a score above a threshold that it equals
 
@@ -27,14 +26,20 @@ def deal_folds(rows: Floats) -> Ints:
 
 
 def _part_of_a_run(rows: Floats, longest: int) -> int | None:
-    """If the file is many short, steady runs, as when sorted by host: a length well within one of them."""
+    """If the file is many short, steady runs, as when sorted by host: a length well within one of them.
+
+    The median step between rows then hardly grows with the lag, until most steps cross into another run.
+    """
     lags = np.unique((1.3 ** np.arange(np.log(longest) / np.log(1.3) + 1)).astype(int))
-    starts = np.random.default_rng(0).permutation(max(len(rows) - 3 * lags[-1], 0))[:300]
+    starts = thinned(np.arange(len(rows) - 3 * lags[-1]), 301)
     if len(starts) < 100:
         return None
-    steps = (np.nan_to_num(rows[starts + lag] - rows[starts]) for lag in (*lags, *3 * lags))
-    near, far = np.median(list(map(squared_norms, steps)), axis=1).reshape(2, -1)
-    return next(map(int, lags[(lags > 2) & (near < FLAT * near[0]) & (far > LEAP * near[0])]), None)
+    first = rows[starts]
+    steps = [np.fmax((rows[starts + lag] - first) ** 2, 0).sum(axis=1) for lag in (*lags, *3 * lags)]
+    near, far = np.sort(steps)[:, len(starts) // 2].reshape(2, -1)
+    noise = near[0]
+    leaps = (lags > 2) & (near < 2 * noise) & (far - noise > LEAP * np.maximum(near - noise, noise / 4))
+    return next(map(int, lags[leaps]), None)
 
 
 @dataclass(frozen=True)
