@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import every_model, write
+from support import ROOT, Result, every_model, write
 
 from anomaly_cli import model_file
 
@@ -86,3 +86,11 @@ def test_metadata_is_checked(anomaly, change):
 def test_a_covariance_must_be_one(anomaly):
     rewrite(covariance=np.array([[1.0, 2], [2, 1]]))
     assert "covariance" in refusal(anomaly)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/models/*.npz")), ids=lambda path: path.stem)
+def test_a_stored_model_of_each_format_scores_as_it_did(anomaly, path):
+    scored = path.with_suffix(".csv")
+    then, now = Result(scored.read_text(), ""), anomaly("score", path, scored)
+    np.testing.assert_allclose(now.scores, then.scores, rtol=1e-8)
+    assert now.flags.tolist() == then.flags.tolist()
