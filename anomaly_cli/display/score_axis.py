@@ -30,7 +30,7 @@ class ScoreAxis:
         """Round scores, about evenly placed."""
         places = np.linspace(0, np.arcsinh((self.high - self.low) / self.unit), number)
         scores = self.low + self.unit * np.sinh(places)
-        steps = 10 ** np.floor(np.log10(np.gradient(scores)))
+        steps = 10 ** np.floor(np.log10(np.gradient(scores) / 3))
         return sorted(
             {float(tick) + 0.0 for tick in np.round(scores / steps) * steps if self.low <= tick <= self.high}
         )
