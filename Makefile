@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint bench accuracy
+.PHONY: demo test lint reference bench accuracy
 
 demo: .venv/has-plot
 	mkdir -p build
@@ -16,6 +16,12 @@ lint: .venv/has-dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+
+reference: .venv/has-dev
+	{ printf '# Commands\n\nThese are the help texts, as `make reference` writes them.\n'; \
+	for name in fit tune score evaluate scan inspect; do \
+		printf '\n## %s\n\n```text\n' $$name; COLUMNS=112 .venv/bin/anomaly $$name -h; echo '```'; \
+	done; } > docs/commands.md
 
 bench: .venv/has-bench
 	.venv/bin/python benchmarks/speed.py $(ARGS)
