@@ -1,0 +1,159 @@
+"""The command lines that `speed.py` times. `peer` stands for `peers.py`, and `inputs.py` makes the tables."""
+
+BIG, SMALL, LABELLED = "plain-2000000-12.csv", "plain-1000-12.csv", "labelled-2000000-12.csv"
+FIT = "anomaly fit -q -o m.npz"
+MULTIVARIATE = f"{FIT} --model multivariate"
+SCORE = "anomaly score -q m.npz"
+
+
+def classic(rows, width, nu, sharpness=1):
+    table, gamma = f"noise-{rows}-{width}.csv", sharpness / width
+    title = f"classic `fit`, {rows:,} × {width}, ν {nu}, γ {gamma:g}"
+    return (
+        title,
+        "`OneClassSVM`",
+        "",
+        f"{FIT} {table} --nu {nu} --gamma {gamma} --json",
+        f"peer fit svm {table} {nu} {gamma}",
+        "same_model",
+    )
+
+
+def both(kind, table=BIG):
+    return f"{FIT} --model {kind} {table}; peer fit {kind} {table}"
+
+
+# Title, peer, set-up, our command, the peer's, and the check that they agree.
+PEERS = [
+    *(
+        (
+            f"`score`, {kind}, 2M rows",
+            "pandas + scikit-learn",
+            both(kind),
+            f"{SCORE} {BIG}",
+            f"peer score {BIG}",
+            "same_scores",
+        )
+        for kind in ("gaussian", "multivariate")
+    ),
+    (
+        "`score`, multivariate, 2M rows",
+        "Polars + numpy",
+        both("multivariate"),
+        f"{SCORE} {BIG}",
+        f"peer score_with_polars {BIG}",
+        "same_scores",
+    ),
+    (
+        "`score`, multivariate, 1,000 rows",
+        "pandas + scikit-learn",
+        both("multivariate", SMALL),
+        f"{SCORE} {SMALL}",
+        f"peer score {SMALL}",
+        "same_scores",
+    ),
+    (
+        "`score`, default, 1,000 rows",
+        "`IsolationForest`",
+        f"{FIT} {BIG}; peer fit forest {SMALL}",
+        f"{SCORE} {SMALL}",
+        f"peer score {SMALL}",
+        "same_rows",
+    ),
+    *(
+        (
+            f"`fit`, {kind}, 2M rows",
+            "pandas + scikit-learn",
+            "",
+            f"{FIT} --model {kind} {BIG} --json",
+            f"peer fit {kind} {BIG}",
+            "same_model",
+        )
+        for kind in ("gaussian", "multivariate")
+    ),
+    (
+        "default `fit` and `score`, 2M rows",
+        "`IsolationForest`",
+        "",
+        f"{FIT} {BIG} && {SCORE} {BIG}",
+        f"peer fit forest {BIG} && peer score {BIG}",
+        "same_rows",
+    ),
+    classic(100_000, 10, 0.05),
+    *(classic(20_000, width, nu) for width in (2, 100) for nu in (0.001, 0.05, 0.5)),
+    *(classic(20_000, width, nu, 10) for width, nu in ((2, 0.001), (2, 0.05), (2, 0.5), (10, 0.05))),
+    (
+        "SVDD `score`, 200,000 rows, 2,500 support vectors",
+        "`OneClassSVM`",
+        f"{FIT} noise-50000-10.csv --nu 0.05; peer fit svm noise-50000-10.csv 0.05 0.1",
+        f"{SCORE} noise-200000-10.csv",
+        "peer score noise-200000-10.csv",
+        "same_scores 1e-3",
+    ),
+    *(
+        (
+            f"`{command}`, 2M rows",
+            "pandas + scikit-learn",
+            both("multivariate"),
+            f"anomaly {command} m.npz {LABELLED} --label label --json",
+            f"peer {command} {LABELLED}",
+            "same_figures",
+        )
+        for command in ("evaluate", "tune")
+    ),
+]
+
+# Title, the options of `fit`, the input (a million rows of 12 columns), and the options of `score`.
+MILLION = "plain-1000000-12.csv"
+SHAPES = [
+    ("plain", "", MILLION, ""),
+    ("standard input", "", f"<(cat {MILLION})", ""),
+    ("gzip", "", f"{MILLION}.gz", ""),
+    ("CRLF", "", "crlf-1000000-12.csv", ""),
+    ("quoted text", "", "quoted-1000000-12.csv", ""),
+    ("semicolons, decimal commas", "", "semicolons-1000000-12.csv", ""),
+    ("aligned with spaces", "", "aligned-1000000-12.csv", ""),
+    ("10% missing cells", "", "gaps-1000000-12.csv", ""),
+    ("500 columns, 24,000 rows", "", "plain-24000-500.csv", ""),
+    ("1,000 files", "", "folder-1000000-12/*", ""),
+    ("1,000 files, `--output-dir`", "", "folder-1000000-12/*", "--output-dir out"),
+    ("`--format jsonl`", "", MILLION, "--format jsonl"),
+    ("`--explain`", "", MILLION, "--explain"),
+    ("`--top 100`", "", MILLION, "--top 100"),
+    ("`--plot`", "", MILLION, "--plot scores.png"),
+    ("`--by`, 1,000 groups", "--by host", "hosts-1000000-12.csv", ""),
+    ("`--only-high`, 3 columns", "--only-high m0,m1,m2", MILLION, ""),
+    ("`--log`, 3 columns", "--log m0,m1,m2", MILLION, ""),
+]
+
+# Title, set-up and command.
+SCALE = [
+    ("`anomaly --help`", "", "anomaly --help"),
+    ("`python -c 'import click'`", "", "python -c 'import click'"),
+    *(
+        case
+        for rows in (2, 20)
+        for table in [f"plain-{rows}000000-12.csv"]
+        for case in (
+            (f"`fit`, multivariate, {rows}M rows", "", f"{MULTIVARIATE} {table}"),
+            (f"`score`, multivariate, {rows}M rows", f"{MULTIVARIATE} {SMALL}", f"{SCORE} {table}"),
+            (f"`fit`, default, {rows}M rows", "", f"{FIT} {table}"),
+            (f"`score`, default, {rows}M rows", f"{FIT} {BIG}", f"{SCORE} {table}"),
+            (f"`scan`, {rows}M rows", "", f"anomaly scan -q {table}"),
+        )
+    ),
+    ("`fit`, default, 1,000 rows", "", f"{FIT} {SMALL}"),
+    ("`scan`, 1,000 rows", "", f"anomaly scan -q {SMALL}"),
+    ("`fit --robust`, 2M rows", "", f"{MULTIVARIATE} --robust {BIG}"),
+    (
+        "`tune --train`, 1M and 100,000 rows",
+        f"{FIT} {SMALL}",
+        f"anomaly tune -q m.npz labelled-100000-12.csv --label label --train {MILLION} -o t.npz",
+    ),
+    ("classic `fit`, `poly`, 100,000 × 10, ν 0.05", "", f"{FIT} noise-100000-10.csv --nu 0.05 --kernel poly"),
+    ("`score`, `poly`, 2M rows", f"{FIT} {MILLION} --kernel poly", f"{SCORE} {BIG}"),
+    *(
+        (f"classic `fit`, {rows:,} × 10, ν 0.01", "", f"{FIT} noise-{rows}-10.csv --nu 0.01")
+        for rows in (100_000, 1_000_000)
+    ),
+]
