@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_lowercase
@@ -36,6 +37,12 @@ class Result:
     @property
     def flags(self):
         return np.array([row["is_anomaly"] == "1" for row in self.rows()])
+
+
+def shell(line, **settings):
+    return subprocess.run(
+        ["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True, timeout=60, **settings
+    )
 
 
 def write(name, text):

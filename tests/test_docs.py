@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, write
+from support import ROOT, shell, write
 
 from anomaly_cli import cli
 from anomaly_cli.tables import measurements
@@ -23,15 +24,8 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def run(script, shell="bash -eo pipefail"):
-    environment = os.environ | {"HOME": os.getcwd()}
-    return subprocess.run(
-        [*shell.split(), "-c", script], capture_output=True, text=True, env=environment, timeout=120
-    )
-
-
 def output(script):
-    result = run(script)
+    result = shell(f"set -e\n{script}")
     assert result.returncode == 0, result.stderr
     return result.stdout
 
@@ -43,7 +37,8 @@ def recipe(words, language="sh"):
 
 def cron(words):
     """What cron would mail."""
-    result = run(recipe(words, "crontab").split(maxsplit=5)[5], "sh")
+    command = recipe(words, "crontab").split(maxsplit=5)[5]
+    result = shell(f"HOME=$PWD sh -c {shlex.quote(command)}")
     return result.stdout + result.stderr
 
 

@@ -9,16 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import write, write_csv
+from support import shell, write, write_csv
 
 pytestmark = pytest.mark.usefixtures("model")
 PIPE = subprocess.PIPE
-
-
-def shell(line, **settings):
-    return subprocess.run(
-        ["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True, timeout=60, **settings
-    )
 
 
 def at_a_terminal(line):

@@ -159,13 +159,13 @@ def _automatic(evidence: Evidence, recipe: Recipe, group_rows: int | None) -> Le
         scaling.clipped(evidence.rows, evidence.moments) if free_hand else scaling.standard(evidence.moments)
     )
     rows = scaled.apply(evidence.rows)
-    order = np.random.default_rng(recipe.seed).permutation(len(rows))
     most = group_rows or SVDD_ROWS
-    clusters = fit_clusters(rows[order[:most]])
+    some = rows[np.random.default_rng(recipe.seed).permutation(len(rows))[:most]]
+    clusters = fit_clusters(some)
     filled = clusters.fill(rows)
     kernel, view = _as_specified(scaled, recipe, recipe.sharpness)
     if free_hand:
-        view = _stretching(clusters.covariance, len(order[:most]), recipe.thinnest)
+        view = _stretching(clusters.covariance, len(some), recipe.thinnest)
     if recipe.emphasis is not None:
         view = View(view.stretch * recipe.emphasis, view.shift)
 

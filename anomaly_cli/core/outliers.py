@@ -18,8 +18,8 @@ DISCOUNT = 0.015
 def worth_learning(rows: Floats, suspects: float) -> Mask:
     """All but the isolated rows. One row of a small outlying clump stays, to make it rare but not unknown.
 
-    A row's neighbourhood holds `CROWD` of the rows. The `suspects` are those that lie
-    farthest outside the neighbourhood of their densest neighbour.
+    A row's neighbourhood holds `CROWD` of the rows, or two rows where small clumps are common. The
+    `suspects` are those that lie farthest outside the neighbourhood of their densest neighbour.
     """
     count, width = rows.shape
     distances = squared_distances(rows, rows).astype(np.float32)
