@@ -126,12 +126,13 @@ def _along_the_file(axes: Axes, model: Model, scores: Floats) -> None:
         linewidth=1,
         label=f"threshold {threshold:.4g}",
     )
-    axes.set(title=f"{len(flagged):,} of {count(len(scores), 'row')} flagged", xlabel="row")
+    axes.set_title(f"{len(flagged):,} of {count(len(scores), 'row')} flagged", pad=24)  # above the legend
+    axes.set_xlabel("row")
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.margins(x=0.01)
     _label_scores(axes.yaxis, scale, "score")
     axes.legend(
-        loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, markerscale=(10 / size) ** 0.5
+        loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0, markerscale=(10 / size) ** 0.5
     )
 
 
