@@ -19,8 +19,8 @@ from anomaly_cli.commands.scan import scan
 from anomaly_cli.commands.score import score
 from anomaly_cli.commands.tune import tune
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.destination import discard_unfinished
-from anomaly_cli.display import messages
+from anomaly_cli.output import messages
+from anomaly_cli.storage.atomic import discard_unfinished
 
 FAILURE, BROKEN_PIPE = 2, 141
 COMPLETION = "_ANOMALY_COMPLETE"

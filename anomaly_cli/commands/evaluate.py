@@ -10,7 +10,7 @@ from anomaly_cli.commands import options
 if TYPE_CHECKING:
     from anomaly_cli.commands.cutoff import Cutoff
     from anomaly_cli.tables.labels import Label
-    from anomaly_cli.tables.reading import Reading
+    from anomaly_cli.tables.options import ReadOptions
 
 
 @click.command(epilog="\b\nExample:\n  anomaly evaluate model.npz incidents.csv --label incident")
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @options.labels(required=True, purpose="The column that marks anomalies")
 @options.threshold
 @options.plot
-@options.reading
+@options.read_options
 @options.scheduler
 @options.as_json
 @options.quiet
@@ -29,7 +29,7 @@ def evaluate(
     label: Label,
     cutoff: Cutoff,
     plot: str | None,
-    reading: Reading,
+    read_options: ReadOptions,
     scheduler: str | None,
     as_json: bool,
     quiet: bool,
@@ -38,20 +38,20 @@ def evaluate(
 
     Holds one score for each row in memory.
     """
-    from anomaly_cli import model_file
     from anomaly_cli.commands import reports
-    from anomaly_cli.core.metrics import Curve
-    from anomaly_cli.destination import check_destinations
-    from anomaly_cli.display import advice, description, messages
+    from anomaly_cli.core.decision.metrics import Curve
     from anomaly_cli.jobs.labelled import Labelling
     from anomaly_cli.jobs.runner import runner_for
+    from anomaly_cli.output import advice, description, messages
+    from anomaly_cli.storage import model_file
+    from anomaly_cli.storage.atomic import check_destinations
     from anomaly_cli.tables.source import sources_for
 
     check_destinations([plot], [model_path, *files])
     model = cutoff.apply(model_file.load(model_path))
     sources = sources_for(files, remote=scheduler is not None)
     with messages.progress("Scoring", quiet=quiet), runner_for(scheduler) as run:
-        rows = Labelling(reading, model.columns, label, model).files(sources, run)
+        rows = Labelling(read_options, model.columns, label, model).files(sources, run)
     curve = Curve.of(rows.numbers, rows.anomalous)
     found = curve.figures(model.threshold.value)
 
@@ -59,7 +59,7 @@ def evaluate(
     if as_json:
         reports.print_json(found | {"epsilon": description.epsilon(model), "unscored": rows.unscored})
     else:
-        from anomaly_cli.display import console, figures
+        from anomaly_cli.output import console, figures
 
         tables = figures.confusion_matrix(found), "", figures.measures({"value": found}), ""
         console.show(

@@ -10,14 +10,14 @@ from anomaly_cli.commands.options import POSITIVE, SHARE, at_most_one, flag, opt
 
 if TYPE_CHECKING:
     from anomaly_cli.commands.cutoff import Cutoff
-    from anomaly_cli.core.recipe import Recipe
+    from anomaly_cli.core.settings import Settings
     from anomaly_cli.tables.labels import Label
-    from anomaly_cli.tables.reading import Reading
-    from anomaly_cli.tables.survey import Request
+    from anomaly_cli.tables.options import ReadOptions
+    from anomaly_cli.tables.survey import ColumnOptions
 
 
-def _recipe(model: str, robust: bool, seed: int, no_scale: bool, **svdd: str | float | None) -> Recipe:
-    from anomaly_cli.core.recipe import Recipe
+def _settings(model: str, robust: bool, seed: int, no_scale: bool, **svdd: str | float | None) -> Settings:
+    from anomaly_cli.core.settings import Settings
 
     given: dict[str, Any] = {name: value for name, value in svdd.items() if value is not None}
     kernel = given.get("kernel", "rbf")
@@ -35,7 +35,7 @@ def _recipe(model: str, robust: bool, seed: int, no_scale: bool, **svdd: str | f
             )
     if "bandwidth" in given:
         given["gamma"] = given.pop("bandwidth") ** -2
-    return Recipe(model, robust, seed=seed, scale=not no_scale, **given)
+    return Settings(model, robust, seed=seed, scale=not no_scale, **given)
 
 
 @click.command(epilog="\b\nExample:\n  anomaly fit last-week.csv --by host -o model.npz")
@@ -44,8 +44,8 @@ def _recipe(model: str, robust: bool, seed: int, no_scale: bool, **svdd: str | f
     "-o", "--output", "path", metavar="MODEL", type=options.PATH, required=True, help="Save the model here."
 )
 @options.bundle(
-    "recipe",
-    _recipe,
+    "settings",
+    _settings,
     option("--model", type=options.MODELS, default="svdd", help="The detector (default: svdd)."),
     option("--robust", is_flag=True, help="Gaussian models: do not let anomalies drag the fit along."),
     option("--nu", type=SHARE, help="Classic SVDD: the share of rows left outside the sphere."),
@@ -60,18 +60,18 @@ def _recipe(model: str, robust: bool, seed: int, no_scale: bool, **svdd: str | f
 @options.threshold
 @options.columns
 @options.labels(required=False, purpose="Leave out the rows that this column marks anomalous")
-@options.reading
+@options.read_options
 @options.scheduler
 @options.as_json
 @options.quiet
 def fit(
     files: tuple[str, ...],
     path: str,
-    recipe: Recipe,
+    settings: Settings,
     cutoff: Cutoff,
-    request: Request,
+    column_options: ColumnOptions,
     label: Label | None,
-    reading: Reading,
+    read_options: ReadOptions,
     scheduler: str | None,
     as_json: bool,
     quiet: bool,
@@ -81,37 +81,39 @@ def fit(
     The threshold is set for 1% false alarms, measured on held-out blocks of the rows.
     Memory is bounded, except for a classic SVDD (--nu or -C), which holds every row.
     """
-    from anomaly_cli import model_file
     from anomaly_cli.commands import reports
-    from anomaly_cli.core.thresholds import DEFAULT_RATE
-    from anomaly_cli.core.training import train
-    from anomaly_cli.destination import check_destinations, descriptor
-    from anomaly_cli.display import advice, description, messages
+    from anomaly_cli.core.decision.thresholds import DEFAULT_RATE
+    from anomaly_cli.core.fitting.training import train
     from anomaly_cli.jobs.runner import runner_for
     from anomaly_cli.jobs.summarising import Summarising
+    from anomaly_cli.output import advice, description, messages
+    from anomaly_cli.storage import model_file
+    from anomaly_cli.storage.atomic import check_destinations, descriptor
     from anomaly_cli.tables.source import sources_for
     from anomaly_cli.tables.survey import survey
 
     if as_json and descriptor(path) == 1:
         raise click.UsageError("the model and --json cannot both go to standard output.")
-    cutoff.check(recipe.model, request.by)
+    cutoff.check(settings.model, column_options.by)
     check_destinations([path], files)
     was_tuned = model_file.threshold_origin_at(path) == "tuned"
     sources = sources_for(files, remote=scheduler is not None)
     with messages.progress("Reading", quiet=quiet) as say:
         with runner_for(scheduler) as run:
-            columns, left_out = next(run(survey, [(reading, request, label and label.column)], sources))
-            read = Summarising(reading, columns, recipe, label).files(sources, run)
+            columns, left_out = next(
+                run(survey, [(read_options, column_options, label and label.column)], sources)
+            )
+            read = Summarising(read_options, columns, settings, label).files(sources, run)
         say(f"Learning from {read.summary.count:,} rows")
-        calibrate = not recipe.classic or cutoff.false_alarm_rate is not None or columns.by is not None
-        model = train(read.summary, columns, recipe, calibrate=calibrate)
+        calibrate = not settings.classic or cutoff.false_alarm_rate is not None or columns.by is not None
+        model = train(read.summary, columns, settings, calibrate=calibrate)
     model = cutoff.apply(model.at_rate(DEFAULT_RATE) if calibrate else model)
     model_file.save(model, path)
 
     if as_json:
         reports.print_json(description.as_json(model) | {"left_out": left_out})
     if not quiet:
-        from anomaly_cli.display import console
+        from anomaly_cli.output import console
 
         console.show(
             console.STDERR,

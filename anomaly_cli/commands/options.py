@@ -139,9 +139,9 @@ _PLOT: dict[str, Any] = {
 }
 plot = click.option("--plot", **_PLOT)
 
-reading = bundle(
-    "reading",
-    _lazily("tables.reading", "Reading"),
+read_options = bundle(
+    "read_options",
+    _lazily("tables.options", "ReadOptions"),
     option(
         "-d",
         "--delimiter",
@@ -161,8 +161,8 @@ reading = bundle(
     option("--skip-bad-rows", is_flag=True, help="Do not fail on unreadable rows."),
 )
 columns = bundle(
-    "request",
-    _lazily("tables.survey", "Request"),
+    "column_options",
+    _lazily("tables.survey", "ColumnOptions"),
     _columns("--columns", "Use these columns, as a,b,c (default: the numeric measurements)."),
     _columns("--ignore", "Leave these columns out."),
     option("--by", metavar="COL", help="One baseline for each value of this column, such as a host."),

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from anomaly_cli.core.words import count, listed
-from anomaly_cli.destination import writing
-from anomaly_cli.display import messages
+from anomaly_cli.output import messages
+from anomaly_cli.storage.atomic import writing
 
 if TYPE_CHECKING:
-    from anomaly_cli.core.metrics import Curve
+    from anomaly_cli.core.decision.metrics import Curve
     from anomaly_cli.core.model import Model
     from anomaly_cli.jobs.labelled import Labelled
     from anomaly_cli.jobs.scoring import Scoring, Tally
-    from anomaly_cli.tables.reading import Reading
+    from anomaly_cli.tables.options import ReadOptions
 
 
 def print_json(report: dict[str, Any]) -> None:
@@ -28,14 +28,14 @@ def warn_of(warnings: Iterable[str], *, quiet: bool) -> None:
         messages.warn(warning)
 
 
-def row_warnings(reading: "Reading", *, quiet: bool) -> Callable[[str], None]:
+def row_warnings(read_options: "ReadOptions", *, quiet: bool) -> Callable[[str], None]:
     """How to name an unreadable row. While it fails the command, not even -q hides it."""
-    return lambda problem: warn_of([problem], quiet=quiet and reading.skip_bad_rows)
+    return lambda problem: warn_of([problem], quiet=quiet and read_options.skip_bad_rows)
 
 
 def plot_labelled(path: str | None, rows: "Labelled", curve: "Curve", model: "Model") -> None:
     if path:
-        from anomaly_cli.display.plots import plot_evaluation
+        from anomaly_cli.output.plots import plot_evaluation
 
         plot_evaluation(path, rows.numbers, rows.anomalous, curve, model.threshold.value)
 
@@ -64,12 +64,12 @@ def finish_scoring(job: "Scoring", tally: "Tally", *, quiet: bool, failure: str 
     if job.output.plot:
         import numpy as np
 
-        from anomaly_cli.display.plots import plot_scores
+        from anomaly_cli.output.plots import plot_scores
 
         points = np.concatenate(tally.points) if tally.points else None
         plot_scores(job.output.plot, job.model, np.concatenate([np.zeros(0), *tally.scores]), points)
     warn_of(_notes(job, tally), quiet=quiet or is_silent(job, tally))
-    if tally.unreadable and not job.reading.skip_bad_rows:
+    if tally.unreadable and not job.read_options.skip_bad_rows:
         failure = (
             failure
             or f"{count(tally.unreadable, 'unreadable row')} went unscored. --skip-bad-rows accepts that."
@@ -82,7 +82,7 @@ def finish_scoring(job: "Scoring", tally: "Tally", *, quiet: bool, failure: str 
 def _notes(job: "Scoring", tally: "Tally") -> Iterator[str]:
     if tally.blank:
         yield f"{count(tally.blank, 'row')} with no measurement went unscored."
-    if tally.unreadable and job.reading.skip_bad_rows:
+    if tally.unreadable and job.read_options.skip_bad_rows:
         yield f"{count(tally.unreadable, 'unreadable row')} went unscored."
     if tally.pooled:
         yield _pooled_note(job.model, tally.pooled, tally.pooled_groups)

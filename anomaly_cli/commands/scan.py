@@ -9,8 +9,8 @@ from anomaly_cli.commands import options
 if TYPE_CHECKING:
     from anomaly_cli.commands.cutoff import Cutoff
     from anomaly_cli.jobs.scoring import Output
-    from anomaly_cli.tables.reading import Reading
-    from anomaly_cli.tables.survey import Request
+    from anomaly_cli.tables.options import ReadOptions
+    from anomaly_cli.tables.survey import ColumnOptions
 
 
 @click.command(epilog="\b\nExample:\n  anomaly scan export.csv --top 10 --explain")
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @options.seed
 @options.threshold
 @options.columns
-@options.reading
+@options.read_options
 @options.quiet
 def scan(
     files: tuple[str, ...],
@@ -30,8 +30,8 @@ def scan(
     model: str,
     seed: int,
     cutoff: Cutoff,
-    request: Request,
-    reading: Reading,
+    column_options: ColumnOptions,
+    read_options: ReadOptions,
     quiet: bool,
 ) -> None:
     """Find the odd rows of one table, with no model file.
@@ -40,29 +40,29 @@ def scan(
     The input is read twice, so a pipe is kept in a temporary file.
     """
     from anomaly_cli.commands import reports
-    from anomaly_cli.core.recipe import Recipe
-    from anomaly_cli.core.scanning import scan_model
-    from anomaly_cli.destination import check_destinations
-    from anomaly_cli.display import advice, description, messages
+    from anomaly_cli.core.fitting.scanning import scan_model
+    from anomaly_cli.core.settings import Settings
     from anomaly_cli.jobs.delivery import write_table
     from anomaly_cli.jobs.runner import run_here
     from anomaly_cli.jobs.scoring import Scoring
     from anomaly_cli.jobs.summarising import Summarising
+    from anomaly_cli.output import advice, description, messages
+    from anomaly_cli.storage.atomic import check_destinations
     from anomaly_cli.tables.source import sources_for
     from anomaly_cli.tables.survey import survey
 
-    cutoff.check(model, request.by)
+    cutoff.check(model, column_options.by)
     check_destinations([output.path, output.plot], files)
-    sources, recipe = sources_for(files), Recipe(model, robust=True, seed=seed)
+    sources, settings = sources_for(files), Settings(model, robust=True, seed=seed)
     with messages.progress("Learning", quiet=quiet):
-        columns, left_out = survey(sources, reading, request, None)
-        read = Summarising(reading, columns, recipe, keep=True).files(sources)
-        fitted = scan_model(read.summary, columns, recipe, at_a_rate=cutoff.false_alarm_rate is not None)
-    job = Scoring(reading, cutoff.apply(fitted), output)
-    tally = write_table(job, sources, run_here, reports.row_warnings(reading, quiet=quiet))
+        columns, left_out = survey(sources, read_options, column_options, None)
+        read = Summarising(read_options, columns, settings, keep=True).files(sources)
+        fitted = scan_model(read.summary, columns, settings, at_a_rate=cutoff.false_alarm_rate is not None)
+    job = Scoring(read_options, cutoff.apply(fitted), output)
+    tally = write_table(job, sources, run_here, reports.row_warnings(read_options, quiet=quiet))
 
     if not (quiet or reports.is_silent(job, tally)):
-        from anomaly_cli.display import console
+        from anomaly_cli.output import console
 
         flagged = (
             "flagged",

@@ -9,7 +9,7 @@ from anomaly_cli.commands import options
 if TYPE_CHECKING:
     from anomaly_cli.commands.cutoff import Cutoff
     from anomaly_cli.jobs.scoring import Output
-    from anomaly_cli.tables.reading import Reading
+    from anomaly_cli.tables.options import ReadOptions
 
 
 @click.command(
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     "--output-dir", metavar="DIR", type=options.PATH, help="Write one result for each input into this folder."
 )
 @options.threshold
-@options.reading
+@options.read_options
 @options.scheduler
 @options.quiet
 def score(
@@ -31,7 +31,7 @@ def score(
     output: Output,
     output_dir: str | None,
     cutoff: Cutoff,
-    reading: Reading,
+    read_options: ReadOptions,
     scheduler: str | None,
     quiet: bool,
 ) -> None:
@@ -40,20 +40,20 @@ def score(
     Writes each row as it was typed, followed by anomaly_score and is_anomaly.
     Rows are streamed: memory is bounded, and a live pipe is answered at once.
     """
-    from anomaly_cli import model_file
     from anomaly_cli.commands import reports
-    from anomaly_cli.destination import check_destinations
-    from anomaly_cli.display import advice, messages
     from anomaly_cli.jobs.delivery import write_files, write_table
     from anomaly_cli.jobs.runner import runner_for
     from anomaly_cli.jobs.scoring import Scoring, Tally
+    from anomaly_cli.output import advice, messages
+    from anomaly_cli.storage import model_file
+    from anomaly_cli.storage.atomic import check_destinations
     from anomaly_cli.tables.source import sources_for
 
     options.at_most_one(output=output.path != "-", output_dir=output_dir)
     check_destinations([output.path, output.plot], [model_path, *files])
-    job = Scoring(reading, cutoff.apply(model_file.load(model_path)), output)
+    job = Scoring(read_options, cutoff.apply(model_file.load(model_path)), output)
     sources = sources_for(files, remote=scheduler is not None)
-    warn = reports.row_warnings(reading, quiet=quiet)
+    warn = reports.row_warnings(read_options, quiet=quiet)
     tally, failed = Tally(), 0
     with runner_for(scheduler) as run:
         if output_dir is None:

@@ -9,16 +9,16 @@ from anomaly_cli.commands import options
 from anomaly_cli.commands.options import SHARE, option
 
 if TYPE_CHECKING:
-    from anomaly_cli.core.search import Entry
-    from anomaly_cli.core.thresholds import Goal
+    from anomaly_cli.core.decision.thresholds import Goal
+    from anomaly_cli.core.fitting.search import Entry
     from anomaly_cli.tables.labels import Label
-    from anomaly_cli.tables.reading import Reading
+    from anomaly_cli.tables.options import ReadOptions
 
 OPTIMISTIC = "these figures are optimistic until checked with `anomaly evaluate` on other rows."
 
 
 def _goal(beta: float | None, min_precision: float | None, min_recall: float | None) -> Goal:
-    from anomaly_cli.core.thresholds import Goal
+    from anomaly_cli.core.decision.thresholds import Goal
 
     options.at_most_one(beta=beta, min_precision=min_precision, min_recall=min_recall)
     return Goal(beta or 1, min_precision, min_recall)
@@ -56,7 +56,7 @@ def _goal(beta: float | None, min_precision: float | None, min_recall: float | N
 )
 @options.seed
 @options.plot
-@options.reading
+@options.read_options
 @options.as_json
 @options.quiet
 def tune(
@@ -68,7 +68,7 @@ def tune(
     train: tuple[str, ...],
     seed: int,
     plot: str | None,
-    reading: Reading,
+    read_options: ReadOptions,
     as_json: bool,
     quiet: bool,
 ) -> None:
@@ -76,14 +76,14 @@ def tune(
 
     With --train, first pick the best of the three models and their settings, on MODEL's columns.
     """
-    from anomaly_cli import model_file
     from anomaly_cli.commands import reports
-    from anomaly_cli.core.metrics import Curve
-    from anomaly_cli.core.thresholds import best_threshold
-    from anomaly_cli.destination import check_destinations, descriptor
-    from anomaly_cli.display import description, messages
+    from anomaly_cli.core.decision.metrics import Curve
+    from anomaly_cli.core.decision.thresholds import best_threshold
     from anomaly_cli.jobs.labelled import Labelling
     from anomaly_cli.jobs.searching import best_model
+    from anomaly_cli.output import description, messages
+    from anomaly_cli.storage import model_file
+    from anomaly_cli.storage.atomic import check_destinations, descriptor
     from anomaly_cli.tables.source import sources_for
 
     path = path or model_path
@@ -96,11 +96,13 @@ def tune(
     sources = sources_for([*files, *train])
     entries: list[Entry] = []
     with messages.progress("Reading", quiet=quiet) as say:
-        rows = before = Labelling(reading, old.columns, label, None if train else old).files(
+        rows = before = Labelling(read_options, old.columns, label, None if train else old).files(
             sources[: len(files)]
         )
         if train:
-            model, entries = best_model(rows, sources[len(files) :], reading, old.columns, label, seed, say)
+            model, entries = best_model(
+                rows, sources[len(files) :], read_options, old.columns, label, seed, say
+            )
             before, rows = rows.scored_by(old), rows.scored_by(model)
     curve = Curve.of(rows.numbers, rows.anomalous)
     model = replace(model, threshold=best_threshold(curve, goal))
@@ -121,7 +123,7 @@ def tune(
         }
         reports.print_json(now | report | {"model": model.name, "leaderboard": board})
     elif not quiet:
-        from anomaly_cli.display import console, figures
+        from anomaly_cli.output import console, figures
 
         words = [
             ("threshold before", description.threshold_words(old)),

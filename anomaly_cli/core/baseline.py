@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
-from anomaly_cli.core.calibration import Calibration, Fence
+from anomaly_cli.core.decision.calibration import Calibration, Fence
 from anomaly_cli.core.detectors import Detector
-from anomaly_cli.core.moments import Moments
-from anomaly_cli.core.scaling import Scaling
+from anomaly_cli.core.features.moments import Moments
+from anomaly_cli.core.features.scaling import Scaling
 
 ROUNDING = 1e-14  # 0.1 + 0.2 is the constant 0.3
 FAR = 1e100  # scaled values are cut off here where their products must stay finite

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints
+from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
-from anomaly_cli.core.sample import Groups
 
 MOST_REASONS = 3
 # After the first, a column is named if it is this many conditional deviations out: the lower

@@ -7,10 +7,10 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask, positions_by_value
 from anomaly_cli.core.baseline import Baseline
-from anomaly_cli.core.columns import Columns
+from anomaly_cli.core.decision.thresholds import Threshold
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.sample import Groups
-from anomaly_cli.core.thresholds import Threshold
+from anomaly_cli.core.features.columns import Columns
+from anomaly_cli.core.groups import Groups
 
 SCORE_CAP = 1e300
 SCORE_DIGITS = 12  # scores are rounded, so that the one written is the one compared, and equal rows tie

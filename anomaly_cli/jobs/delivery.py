@@ -9,11 +9,11 @@ from typing import BinaryIO
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import printable
-from anomaly_cli.destination import check_destinations, writing
 from anomaly_cli.jobs.runner import Runner
 from anomaly_cli.jobs.scoring import Piece, Scoring, Tally
+from anomaly_cli.output.rows import Writer
+from anomaly_cli.storage.atomic import check_destinations, writing
 from anomaly_cli.tables.source import DECOMPRESSORS, Source
-from anomaly_cli.tables.writers import Writer
 
 Warn = Callable[[str], None]
 
@@ -95,7 +95,7 @@ def _write(job: Scoring, writer: Writer, pieces: Iterable[Piece], stream: Binary
             ranked = heapq.nlargest(output.top, [*ranked, *piece.ranked], key=lambda entry: entry[0])
     lines = [line for _, line in ranked]
     if lines and terminal and output.format is None:
-        from anomaly_cli.display.ranking import ranking_table
+        from anomaly_cli.output.ranking import ranking_table
 
         stream.write(ranking_table([*writer.names, *writer.added], lines, writer.first.delimiter).encode())
     elif lines or not output.only_anomalies:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Mask
-from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.features.columns import Columns
+from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
-from anomaly_cli.core.sample import Groups
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.tables.labels import Label
-from anomaly_cli.tables.reading import Reading
+from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import RowReader, Rows
 from anomaly_cli.tables.source import Source
 
@@ -32,7 +32,7 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Labelling:
-    reading: Reading
+    read_options: ReadOptions
     columns: Columns
     label: Label
     model: Model | None  # without one, the values are kept
@@ -51,7 +51,7 @@ class Labelling:
         )
 
     def file(self, source: Source) -> list[Labelled]:
-        return list(RowReader(source, self.reading, self.columns, self.label).map(self._block))
+        return list(RowReader(source, self.read_options, self.columns, self.label).map(self._block))
 
     def _block(self, rows: Rows) -> Labelled:
         used = rows.block.readable() & ~np.isnan(rows.values).all(axis=1)

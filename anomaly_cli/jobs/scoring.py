@@ -10,13 +10,13 @@ import pyarrow as pa
 from anomaly_cli.core.arrays import Floats, Ints, Mask, thinned
 from anomaly_cli.core.explain import Reason, explain
 from anomaly_cli.core.model import Model
-from anomaly_cli.tables.block import PROBLEMS_NAMED
-from anomaly_cli.tables.dialect import Dialect
-from anomaly_cli.tables.reading import Reading
-from anomaly_cli.tables.records import joined
+from anomaly_cli.output.rows import Scored, Writer
+from anomaly_cli.tables.csv.block import PROBLEMS_NAMED
+from anomaly_cli.tables.csv.dialect import Dialect
+from anomaly_cli.tables.csv.records import joined
+from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import RowReader, Rows
 from anomaly_cli.tables.source import Source
-from anomaly_cli.tables.writers import Scored, Writer
 
 PLOTTED_POINTS = 2000  # of each block's normal rows, and of its flagged ones
 
@@ -65,7 +65,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Scoring:
-    reading: Reading
+    read_options: ReadOptions
     model: Model
     output: Output
 
@@ -73,11 +73,11 @@ class Scoring:
         return Writer(layout, self.output.format or "csv", explain=self.output.explain)
 
     def layout(self, source: Source) -> Dialect:
-        return RowReader(source, self.reading, self.model.columns, keep=True).table.dialect
+        return RowReader(source, self.read_options, self.model.columns, keep=True).table.dialect
 
     def open(self, source: Source, layout: Dialect | None = None) -> tuple[Writer, Iterator[Piece]]:
         """The scored rows, laid out like `layout` or else like the file itself."""
-        reader = RowReader(source, self.reading, self.model.columns)
+        reader = RowReader(source, self.read_options, self.model.columns)
         writer = self.writer(layout or reader.table.dialect)
         writer.check(reader.table.dialect, source.name)
         return writer, reader.map(partial(self._piece, reader.positions, writer))

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from anomaly_cli.core.columns import Columns
-from anomaly_cli.core.recipe import Recipe
-from anomaly_cli.core.summary import Summary
+from anomaly_cli.core.features.columns import Columns
+from anomaly_cli.core.fitting.summary import Summary
+from anomaly_cli.core.settings import Settings
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.tables.labels import Label
-from anomaly_cli.tables.reading import Reading
+from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import RowReader
 from anomaly_cli.tables.source import Source
 
@@ -34,9 +34,9 @@ class Summarised:
 
 @dataclass(frozen=True)
 class Summarising:
-    reading: Reading
+    read_options: ReadOptions
     columns: Columns
-    recipe: Recipe
+    settings: Settings
     label: Label | None = None
     keep: bool = False  # a pipe will be read again
 
@@ -53,9 +53,9 @@ class Summarising:
     def file(self, source: Source, number: int) -> Summarised:
         grouped = self.columns.by is not None
         result = Summarised(
-            Summary(len(self.columns.owners), self.recipe, grouped=grouped, file_number=number)
+            Summary(len(self.columns.owners), self.settings, grouped=grouped, file_number=number)
         )
-        reader = RowReader(source, self.reading, self.columns, self.label, keep=self.keep)
+        reader = RowReader(source, self.read_options, self.columns, self.label, keep=self.keep)
         for rows in reader.map(lambda rows: rows):
             readable = rows.block.readable()
             used = readable & ~rows.anomalous

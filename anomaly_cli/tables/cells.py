@@ -41,7 +41,7 @@ def canonical(cell: str) -> str:
     return cell[:-2] if cell.endswith((".0", ",0")) and cell[:-2].isdigit() else cell
 
 
-class Gaps:
+class MissingValues:
     """The cells that mean "missing": the usual ones and those of `--na`."""
 
     def __init__(self, extra: Sequence[str]) -> None:
@@ -57,7 +57,7 @@ class Gaps:
         )
 
 
-def to_numbers(cells: pa.Array, decimal: str, gaps: Gaps, *, certain: bool) -> tuple[Floats, Mask]:
+def to_numbers(cells: pa.Array, decimal: str, gaps: MissingValues, *, certain: bool) -> tuple[Floats, Mask]:
     """The cells' values, NaN where there is none, and which cells are unreadable.
 
     `1,234` is read as thousands only if the user has made the decimal mark `certain`.

@@ -8,8 +8,8 @@ import pyarrow as pa
 from anomaly_cli.core.arrays import Mask
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import quoted
-from anomaly_cli.tables.block import Block
 from anomaly_cli.tables.cells import MISSING, NUMBER, distinct_cells, rough_value
+from anomaly_cli.tables.csv.block import Block
 
 _USUAL = {1.0: True, "true": True, "yes": True, 0.0: False, "false": False, "no": False}
 

@@ -8,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
-from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.features.columns import Columns
+from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.parallel import ordered_map
-from anomaly_cli.core.sample import Groups
 from anomaly_cli.core.words import quoted
-from anomaly_cli.tables.block import Block
-from anomaly_cli.tables.cells import Gaps, canonical, distinct_cells
+from anomaly_cli.tables.cells import MissingValues, canonical, distinct_cells
+from anomaly_cli.tables.csv.block import Block
+from anomaly_cli.tables.csv.table import Table
 from anomaly_cli.tables.labels import Label
 from anomaly_cli.tables.names import locate, require
-from anomaly_cli.tables.reading import Reading
+from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source
-from anomaly_cli.tables.table import Table
 
 Result = TypeVar("Result")
 
@@ -43,14 +43,16 @@ class RowReader:
     def __init__(
         self,
         source: Source,
-        reading: Reading,
+        read_options: ReadOptions,
         columns: Columns,
         label: Label | None = None,
         *,
         keep: bool = False,
     ) -> None:
         self.columns, self.label = columns, label
-        self.table = Table(source, replace(reading, na=(*reading.na, *columns.na)), columns.names, keep=keep)
+        self.table = Table(
+            source, replace(read_options, na=(*read_options.na, *columns.na)), columns.names, keep=keep
+        )
         by = [] if columns.by is None else [columns.by]
         found = self._find([*columns.names, *by])
         self.positions = found[: len(columns.names)]
@@ -107,7 +109,7 @@ class RowReader:
 
     def _level_numbers(self, name: str, cells: pa.Array) -> Floats:
         known = {level: number for number, level in enumerate(self.columns.levels[name])}
-        gaps = Gaps(self.table.reading.na)
+        gaps = MissingValues(self.table.read_options.na)
         codes, texts = distinct_cells(cells)
         return np.array(
             [np.nan if text in gaps else known.get(canonical(text), len(known)) for text in texts], float

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from anomaly_cli.core.columns import Columns, log_unit
 from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.features.columns import Columns, log_unit
 from anomaly_cli.core.words import listed, quoted
-from anomaly_cli.tables.cells import Gaps, canonical, distinct_cells
+from anomaly_cli.tables.cells import MissingValues, canonical, distinct_cells
+from anomaly_cli.tables.csv.table import Table
 from anomaly_cli.tables.measurements import reason_to_leave_out, values_of
 from anomaly_cli.tables.names import locate, require
-from anomaly_cli.tables.reading import Reading
+from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source
-from anomaly_cli.tables.table import Table
 
 MAX_COLUMNS = 20_000
 MAX_LEVELS = 100
@@ -24,7 +24,7 @@ ENOUGH_CELLS = 20  # a column with fewer filled cells at the top is followed unt
 
 
 @dataclass(frozen=True)
-class Request:
+class ColumnOptions:
     """The options that name columns."""
 
     columns: Sequence[str] = ()
@@ -37,10 +37,10 @@ class Request:
 
 
 def survey(
-    sources: Sequence[Source], reading: Reading, request: Request, label: str | None
+    sources: Sequence[Source], read_options: ReadOptions, column_options: ColumnOptions, label: str | None
 ) -> tuple[Columns, dict[str, str]]:
     """The columns to use, and the reason why each of the others is left out."""
-    first = Table(sources[0], reading, keep=True)
+    first = Table(sources[0], read_options, keep=True)
     header = first.dialect.names
     if len(header) > MAX_COLUMNS:
         raise UserError(f"{first.name} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}.")
@@ -48,14 +48,16 @@ def survey(
     def named(*names: str | None) -> list[str]:
         return [header[require([name.strip()], header, first.name)[0]] for name in names if name is not None]
 
-    categorical, insisted = named(*request.categorical), named(*request.columns)
-    left_out = dict.fromkeys(named(*request.ignore), "ignored")
-    left_out |= dict.fromkeys(named(request.by), "the groups") | dict.fromkeys(named(label), "the label")
+    categorical, insisted = named(*column_options.categorical), named(*column_options.columns)
+    left_out = dict.fromkeys(named(*column_options.ignore), "ignored")
+    left_out |= dict.fromkeys(named(column_options.by), "the groups") | dict.fromkeys(
+        named(label), "the label"
+    )
     for name in set(left_out) & {*insisted, *categorical}:
         raise UserError(f"{quoted(name)} cannot be both a feature and {left_out[name]}.")
     asked = set(insisted or header) - set(left_out) - set(categorical)
     numeric = [name for name in header if name in asked]
-    cells, levels = _look(first, sources[1:], reading, numeric, categorical)
+    cells, levels = _look(first, sources[1:], read_options, numeric, categorical)
     for name in header:
         if name not in asked and name not in categorical:
             left_out.setdefault(name, "not in --columns")
@@ -65,7 +67,11 @@ def survey(
     if not names:
         raise UserError(_nothing_to_use(first.name, cells, left_out))
 
-    log, high, low = named(*request.log), named(*request.only_high), named(*request.only_low)
+    log, high, low = (
+        named(*column_options.log),
+        named(*column_options.only_high),
+        named(*column_options.only_low),
+    )
     for name in (*log, *high, *low):
         if name in left_out or name in levels:
             cause = left_out.get(name, "categorical")
@@ -73,8 +79,8 @@ def survey(
     if both := sorted(set(high) & set(low)):
         raise UserError(f"{listed(both)} cannot be both --only-high and --only-low.")
     units = {name: log_unit(values_of(cells[name])) for name in log}
-    by = named(request.by)[0] if request.by is not None else None
-    columns = Columns(names, header, by, list(reading.na), units, levels, high, low)
+    by = named(column_options.by)[0] if column_options.by is not None else None
+    columns = Columns(names, header, by, list(read_options.na), units, levels, high, low)
     return columns, {name: left_out[name] for name in header if name in left_out}
 
 
@@ -86,15 +92,19 @@ def _nothing_to_use(name: str, cells: dict[str, list[str]], left_out: dict[str, 
 
 
 def _look(
-    first: Table, later: Sequence[Source], reading: Reading, numeric: list[str], categorical: list[str]
+    first: Table,
+    later: Sequence[Source],
+    read_options: ReadOptions,
+    numeric: list[str],
+    categorical: list[str],
 ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
     """The first filled cells of the `numeric` columns, and every level of the `categorical` ones."""
-    gaps = Gaps(reading.na)
+    gaps = MissingValues(read_options.na)
     cells: dict[str, list[str]] = {name: [] for name in numeric}
     levels: dict[str, set[str]] = {name: set() for name in categorical}
     head = int(np.clip(HEAD_CELLS // max(len(numeric), 1), *HEAD_ROWS))
     pending = [*numeric, *categorical]
-    for table in _tables(first, later, reading):
+    for table in _tables(first, later, read_options):
         found = dict(zip(first.dialect.names, locate(first.dialect.names, table.dialect.names), strict=True))
         for block in table.blocks():
             present = {name: at for name in pending if (at := found[name]) is not None}
@@ -115,18 +125,18 @@ def _look(
     return cells, {name: sorted(seen) for name, seen in levels.items()}
 
 
-def _tables(first: Table, later: Sequence[Source], reading: Reading) -> Iterator[Table]:
+def _tables(first: Table, later: Sequence[Source], read_options: ReadOptions) -> Iterator[Table]:
     yield first
-    yield from (Table(source, reading, keep=True) for source in later)
+    yield from (Table(source, read_options, keep=True) for source in later)
 
 
-def _filled(texts: pa.Array, gaps: Gaps, most: int) -> list[str]:
+def _filled(texts: pa.Array, gaps: MissingValues, most: int) -> list[str]:
     codes, distinct = distinct_cells(texts)
     filled = np.array([text not in gaps for text in distinct], bool)
     return [distinct[code].strip() for code in codes[filled[codes]][:most]]
 
 
-def _add_levels(name: str, levels: set[str], texts: pa.Array, gaps: Gaps) -> None:
+def _add_levels(name: str, levels: set[str], texts: pa.Array, gaps: MissingValues) -> None:
     levels.update(canonical(text) for text in texts.unique().to_pylist() if text not in gaps)
     if len(levels) > MAX_LEVELS:
         raise UserError(

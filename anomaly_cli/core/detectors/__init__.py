@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from anomaly_cli.core.arrays import Floats
-from anomaly_cli.core.expectation import Expectation
+from anomaly_cli.core.detectors.expectation import Expectation
 
 
 class Detector(Protocol):

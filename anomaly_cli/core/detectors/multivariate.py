@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats
-from anomaly_cli.core.expectation import EXACT, Clusters, one_cluster
+from anomaly_cli.core.detectors.expectation import EXACT, Clusters, one_cluster
 
 
 @dataclass(frozen=True)

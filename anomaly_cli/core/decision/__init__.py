@@ -1,0 +1,1 @@
+"""From scores to verdicts, and how good those are."""

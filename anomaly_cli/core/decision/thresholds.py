@@ -1,0 +1,64 @@
+"""Where normal ends, and choosing that from labelled rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from anomaly_cli.core.decision.metrics import Curve
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.words import count
+
+DEFAULT_RATE = 0.01
+ORIGINS = (
+    "rate",
+    "given",
+    "sphere",
+    "tuned",
+)  # a saved model's threshold has one of these; `scan` has its own
+
+
+@dataclass(frozen=True)
+class Threshold:
+    value: float
+    origin: str
+    rate: float | None = None  # the false-alarm rate that was asked for
+
+
+@dataclass(frozen=True)
+class Goal:
+    beta: float = 1.0
+    min_precision: float | None = None
+    min_recall: float | None = None
+
+
+def require_both_classes(anomalies: int, normals: int) -> None:
+    if not (anomalies and normals):
+        raise UserError(
+            f"tuning needs both classes, and there are {count(anomalies, 'anomalous row')} and "
+            f"{count(normals, 'normal row')}. Without anomalies, set --false-alarm-rate instead."
+        )
+
+
+def best_threshold(curve: Curve, goal: Goal) -> Threshold:
+    """The best of all distinct cuts, placed between two scores. Of equal cuts, the one with fewest alarms.
+
+    A floor on precision asks for the highest recall, and one on recall for the highest precision.
+    """
+    require_both_classes(curve.anomalies, curve.normals)
+    precision, recall = curve.precision, curve.recall
+    if goal.min_precision:
+        if precision.max() < goal.min_precision:
+            raise UserError(f"no threshold reaches that precision; the best is {precision.max():.4g}.")
+        merit = np.where(precision >= goal.min_precision, recall, -1)
+    else:
+        merit = (
+            np.where(recall >= goal.min_recall, precision, -1)
+            if goal.min_recall
+            else curve.f_score(goal.beta)
+        )
+    cut = int(merit.argmax())
+    flagged = curve.scores[cut]
+    passed = curve.scores[cut + 1] if cut + 1 < len(curve.scores) else flagged - max(1, abs(flagged))
+    # Halfway to a score of a million would be out of reach of every lesser anomaly.
+    room = max(passed - curve.scores[-1], 1)
+    return Threshold(float(passed + min((flagged - passed) / 2, room)), "tuned")

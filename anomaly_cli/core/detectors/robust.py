@@ -1,0 +1,127 @@
+"""Telling the bulk of the rows from those that would drag a Gaussian along.
+
+Rows are scaled by `scaling.resistant`. The trimming is the concentration step of Rousseeuw and
+Van Driessen (1999), with a ridge, shrunk correlations and fixed starts.
+"""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Mask, squared_norms
+from anomaly_cli.core.detectors.clustering import completed
+from anomaly_cli.core.detectors.expectation import one_cluster
+
+RIDGE = 0.003  # on each variance, so that an exact relation among the kept rows does not decide alone
+SPARSE_RIDGE = 0.25  # more for a column that is mostly one value, so that its ordinary counts stay normal
+CORE = 0.6  # --robust starts from this share of the rows: a quarter may be anomalies, with a margin
+READMIT = 0.002  # and takes back all but this tail of the Gaussian, which leaves clean data its textbook fit
+WILD = 6  # a cell this many deviations out does not teach how to fill gaps
+STEPS = 10
+FENCE_START = 0.75
+FENCE_ALARMS = 0.05  # false alarms expected in a whole clean Gaussian table
+FENCE_TAIL = 0.95  # the quantile that shows how heavy the tail is
+FENCE_FEW = 12  # extra caution about heavy tails in short tables
+
+
+def sparse_columns(rows: Floats) -> Mask:
+    return np.asarray(2 * (rows == 0).sum(axis=0) >= (~np.isnan(rows)).sum(axis=0))
+
+
+def filled_in(rows: Floats) -> tuple[Floats, Floats]:
+    """As `completed`, without letting outliers steer it."""
+    rows = rows.clip(-1e50, 1e50)
+    return completed(rows, np.where(np.abs(rows) > WILD, np.nan, rows))
+
+
+def central_moments(rows: Floats, ridge: Floats, share: float) -> tuple[Floats, Floats]:
+    """The moments of a Gaussian whose central `share` is `rows`. Correlations shrink by their own noise."""
+    count, width = rows.shape
+    mean = rows.mean(axis=0)
+    rows = rows - mean
+    covariance = rows.T @ rows / count * (share / _chi2_cdf(width + 2, chi2(width, 1 - share)))
+    variance = np.diag(covariance) * (1 + 1e-9) + ridge
+    squares = (covariance**2 / np.outer(variance, variance))[~np.eye(width, dtype=bool)]
+    noise = ((1 - squares) ** 2).sum() / max(count - 1, 1)
+    covariance *= 1 - noise / squares.sum() if noise < squares.sum() else 0
+    np.fill_diagonal(covariance, variance)
+    return mean, covariance
+
+
+def _distances(rows: Floats, fitted: Floats, ridge: Floats, share: float) -> Floats:
+    return one_cluster(*central_moments(fitted, ridge, share)).distances(rows)
+
+
+def trim(rows: Floats, share: float, ridge: Floats) -> Mask:
+    """Refit on the nearest `share` of the rows until they stay the same, from two starts.
+
+    The start that leaves the other rows farthest away wins. The usual least determinant
+    would favour a tight clump of anomalies.
+    """
+    last = int(np.ceil(share * len(rows))) - 1
+
+    def concentrate(distances: Floats) -> tuple[float, Mask]:
+        kept = np.zeros(len(rows), bool)
+        for _ in range(STEPS):
+            before, kept = kept, distances <= np.partition(distances, last)[last] * (1 + 1e-9)
+            if (kept == before).all():
+                break
+            distances = _distances(rows, rows[kept], ridge, share)
+        return round(np.log1p(distances[~kept]).sum(), 6), kept
+
+    radii = squared_norms(rows)
+    tamed = rows / np.sqrt(np.maximum(radii, rows.shape[1]))[:, None]
+    turned = rows @ np.linalg.eigh(tamed.T @ tamed)[1]  # the second start follows the correlations
+    turned = (turned - np.median(turned, axis=0)) ** 2
+    starts = (radii, (turned / (np.median(turned, axis=0) + ridge)).sum(axis=1))
+    return max(map(concentrate, starts), key=lambda found: found[0])[1]
+
+
+def bulk(rows: Floats, sparse: Mask) -> Mask:
+    """The rows that --robust learns from."""
+    ridge = RIDGE + SPARSE_RIDGE * sparse
+    core = kept = trim(rows, CORE, ridge)
+    share = CORE
+    for _ in range(STEPS):
+        distances = _distances(rows, rows[kept], ridge, share)
+        # Rows outside a fit lie farther from it than those inside, by about this much.
+        folds = [
+            (rows[kept][fold::5], np.delete(rows[kept], np.s_[fold::5], 0))
+            for fold in range(min(5, kept.sum()))
+        ]
+        held_out = sum(_distances(held, rest, ridge, share).sum() for held, rest in folds if len(rest))
+        optimism = max(1, held_out / max(distances[kept].sum(), 1e-9))
+        before, kept, share = kept, core | (distances <= optimism * chi2(rows.shape[1], READMIT)), 1 - READMIT
+        if (kept == before).all():
+            break
+    return kept
+
+
+def fence(squared: Floats, width: int, table_rows: int) -> float:
+    """The squared distance beyond which a row stands out of a table that `squared` is a sample of.
+
+    The normal rows grow outwards until the next one lies beyond what their own tail predicts.
+    For Gaussian rows that is a χ² cut; a heavier tail moves it out.
+    """
+    distances, count = np.sqrt(np.sort(squared)), len(squared)
+    far = chi2(width, FENCE_ALARMS / table_rows) ** 0.5
+    normal = int(np.ceil(FENCE_START * count))
+    while True:
+        middle, high = np.quantile(distances[:normal], [0.5, FENCE_TAIL])
+        chi_middle, chi_high = (chi2(width, 1 - q * normal / (count + 1)) ** 0.5 for q in (0.5, FENCE_TAIL))
+        spread = (high - middle) / (chi_high - chi_middle)
+        limit = max(far, middle + (far - chi_middle) * spread * max(1, spread) ** (FENCE_FEW / count))
+        if (inside := int(np.searchsorted(distances, limit, side="right"))) <= normal:
+            return float(limit**2)
+        normal = inside
+
+
+def chi2(width: int, tail: float) -> float:
+    """The χ² value that is exceeded with probability `tail` (Wilson and Hilferty, 1931)."""
+    variance = 2 / (9 * max(width, 1))
+    return float(max(width, 1) * (1 - variance - NormalDist().inv_cdf(tail) * variance**0.5) ** 3)
+
+
+def _chi2_cdf(width: int, value: float) -> float:
+    variance = 2 / (9 * width)
+    return NormalDist().cdf(((value / width) ** (1 / 3) - 1 + variance) / variance**0.5)

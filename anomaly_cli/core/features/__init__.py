@@ -1,0 +1,1 @@
+"""From columns to what a detector sees: categories, logarithms and scaling."""

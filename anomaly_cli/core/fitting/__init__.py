@@ -1,0 +1,1 @@
+"""From training rows to a model: samples, folds and the search."""

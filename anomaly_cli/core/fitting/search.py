@@ -1,0 +1,118 @@
+"""Choosing among the models and their settings, with labelled rows."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Mask
+from anomaly_cli.core.decision.metrics import Curve
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.features.columns import Columns
+from anomaly_cli.core.fitting.summary import Summary
+from anomaly_cli.core.fitting.training import train
+from anomaly_cli.core.groups import Groups
+from anomaly_cli.core.model import Model
+from anomaly_cli.core.settings import Settings
+
+JUDGED_ROWS = 10_000  # of each class; more would not change the ranking
+FEWEST_ROWS = 3  # of each class, or the default stays
+FEWEST_TO_WEIGH = 10  # anomalies, before they may say which columns matter
+LEAST_WEIGHT = 0.15  # a column that mattered to no labelled anomaly is still watched
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    settings: Settings
+    roc_auc: float
+    average_precision: float
+    gain: float  # in ROC-AUC over the default, less a margin for luck
+
+
+def rivals(default: Settings, emphasis: Floats | None) -> dict[str, Settings]:
+    found = {}
+    for model in ("gaussian", "multivariate"):
+        found[model] = replace(default, model=model)
+        found[f"{model}, robust"] = replace(default, model=model, robust=True)
+    for sharpness in (0.5, 2, 8, 32, 128):
+        name, untrimmed = f"svdd, γ = {sharpness}/n", replace(default, sharpness=sharpness, suspects=0)
+        found[name] = untrimmed
+        if sharpness < 128:
+            found[f"{name}, whitened"] = replace(untrimmed, thinnest=1)
+            found[f"{name}, trimmed"] = replace(untrimmed, suspects=0.25)
+    for sharpness in (2, 16) if emphasis is not None else ():
+        weighted = replace(default, sharpness=sharpness, suspects=0, emphasis=emphasis)
+        found[f"svdd, γ = {sharpness}/n, columns weighted"] = weighted
+    return found
+
+
+def search(
+    summary: Summary,
+    columns: Columns,
+    values: Floats,
+    groups: Groups | None,
+    anomalous: Mask,
+    seed: int,
+    progress: Callable[[int, int], None],
+) -> list[Entry]:
+    """The leaderboard, winner first. A rival must beat the default by more than luck would."""
+    random = np.random.default_rng(seed)
+    odd, normal = (random.permutation(np.flatnonzero(rows))[:JUDGED_ROWS] for rows in (anomalous, ~anomalous))
+    judged = np.concatenate([odd, normal])
+    values, groups, anomalous = values[judged], groups and groups[judged], anomalous[judged]
+
+    def fitted(settings: Settings) -> Model:
+        return train(summary, columns, settings, calibrate=groups is not None)
+
+    def entry(name: str, settings: Settings, scores: Floats) -> Entry:
+        curve = Curve.of(scores, anomalous)
+        gain = _gain(_placements(scores, anomalous), _placements(default_scores, anomalous))
+        return Entry(name, settings, curve.roc_auc or 0, curve.average_precision or 0, gain)
+
+    default = fitted(Settings(seed=seed))
+    default_scores = default.score(values, groups)
+    entries = [entry("svdd (default)", Settings(seed=seed), default_scores)]
+    emphasis = _emphasis(default, values, groups, anomalous) if len(odd) >= FEWEST_TO_WEIGH else None
+    others = rivals(Settings(seed=seed), emphasis)
+    for done, (name, settings) in enumerate(others.items()):
+        progress(done, len(others))
+        with suppress(UserError):  # these rows do not suit this model
+            entries.append(entry(name, settings, fitted(settings).score(values, groups)))
+    winner = max(entries, key=lambda entry: entry.gain)
+    return sorted(entries, key=lambda entry: (entry is not winner, -entry.roc_auc))
+
+
+def _emphasis(model: Model, values: Floats, groups: Groups | None, anomalous: Mask) -> Floats:
+    """Weights for the features, by how well the blame on each one alone tells the classes apart."""
+    features = model.columns.features(values)
+    blame = np.empty(features.shape)
+    with np.errstate(all="ignore"):
+        for baseline, at in model.baselines(groups):
+            blame[at] = baseline.blame(features[at])
+    lift = np.array([_placements(column, anomalous)[0].mean() - 0.5 for column in blame.T])
+    weights: Floats = (np.maximum(lift, 0) + 0.3 / np.sqrt(anomalous.sum())) ** 2
+    weights /= np.sqrt(np.mean(weights**2))
+    return np.maximum(weights, LEAST_WEIGHT)
+
+
+def _placements(scores: Floats, anomalous: Mask) -> tuple[Floats, Floats]:
+    """For each row, the share of the other class that it is ranked rightly against. Each averages ROC-AUC."""
+
+    def share_below(own: Floats, others: Floats) -> Floats:
+        others = np.sort(others)
+        return (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / (2 * len(others))
+
+    odd, normal = scores[anomalous], scores[~anomalous]
+    return share_below(odd, normal), 1 - share_below(normal, odd)
+
+
+def _gain(wins: tuple[Floats, Floats], default: tuple[Floats, Floats]) -> float:
+    """The paired standard error is that of DeLong, DeLong and Clarke-Pearson (1988)."""
+    odd, normal = (ours - theirs for ours, theirs in zip(wins, default, strict=True))
+    if min(len(odd), len(normal)) < FEWEST_ROWS:
+        return 0.0
+    error = np.sqrt(odd.var(ddof=1) / len(odd) + normal.var(ddof=1) / len(normal))
+    # A handful of anomalies says little even about its own scatter.
+    return float(odd.mean() - error * (0.5 + 10 / min(len(odd), len(normal))))

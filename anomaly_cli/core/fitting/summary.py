@@ -1,0 +1,124 @@
+"""All that fitting needs of the training rows, in bounded memory. Summaries of files can be merged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Mask
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.features.columns import HUGE
+from anomaly_cli.core.features.moments import Moments, Scatter
+from anomaly_cli.core.fitting.sample import Sample
+from anomaly_cli.core.groups import Groups
+from anomaly_cli.core.settings import Settings
+
+SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_500_000
+GROUP_ROWS, GROUP_CELLS, ROWS_FOR_EACH_GROUP = 400_000, 3_000_000, 100
+BATCH_CELLS = 1 << 17
+MAX_GROUPS = 20_000
+MAX_FULL_COLUMNS = 2000  # for the models that hold a matrix of columns by columns
+MAX_CLASSIC_ROWS, MAX_CLASSIC_CELLS = 5_000_000, 200_000_000
+
+
+@dataclass(frozen=True)
+class TrainingSample:
+    """What one baseline is learnt from."""
+
+    count: int
+    rows: Floats  # a sample, in file order
+    moments: Moments
+    scatter: Scatter | None  # of all the complete rows, where the sample does not hold them
+
+    @classmethod
+    def of(cls, rows: Floats) -> "TrainingSample":
+        return cls(len(rows), rows, Moments.of(rows), None)
+
+    def restricted(self, columns: Mask) -> "TrainingSample":
+        moments = Moments(*(field[columns] for field in vars(self.moments).values()))
+        full = self.scatter
+        scatter = full and Scatter(full.count, full.mean[columns], full.products[np.ix_(columns, columns)])
+        return TrainingSample(
+            self.count, self.rows if columns.all() else self.rows[:, columns], moments, scatter
+        )
+
+
+class Summary:
+    def __init__(self, width: int, settings: Settings, *, grouped: bool, file_number: int = 0) -> None:
+        if settings.model != "gaussian" and width > MAX_FULL_COLUMNS:
+            raise UserError(
+                f"{width:,} columns are more than the {settings.model} model's "
+                f"limit of {MAX_FULL_COLUMNS:,}. "
+                "Try --model gaussian, or fewer --columns."
+            )
+        self._limit = min(MAX_CLASSIC_ROWS, MAX_CLASSIC_CELLS // width) if settings.classic else None
+        most = self._limit or min(
+            SAMPLE_ROWS, max(SAMPLE_CELLS // width, 2 * width * (settings.model != "gaussian"))
+        )
+        budget = self._limit or min(GROUP_ROWS, GROUP_CELLS // width)
+        self.sample = Sample(width, most)
+        self.groups = (
+            Sample(width, most, budget, self._limit or max(ROWS_FOR_EACH_GROUP, 3 * width))
+            if grouped
+            else None
+        )
+        self.count = 0
+        self.infinite = np.zeros(width, int)
+        self._waiting = np.empty((0, width))
+        self._moments = Moments.of(self._waiting)
+        self._scatter = Scatter.of(self._waiting) if settings.model == "multivariate" else None
+        self._random = np.random.default_rng([settings.seed, file_number])
+
+    def add(self, rows: Floats, groups: Groups | None = None) -> None:
+        """Infinite cells become gaps, and a row of nothing but gaps is left out."""
+        if not -HUGE < rows.min(initial=0) <= rows.max(initial=0) < HUGE:
+            infinite = np.abs(rows) > HUGE
+            self.infinite += infinite.sum(axis=0)
+            rows = np.where(infinite, np.nan, rows)
+            usable = np.flatnonzero(~np.isnan(rows).all(axis=1))
+            rows, groups = rows[usable], groups and groups[usable]
+        keys = self._random.random(len(rows))
+        self.sample.add(keys, rows)
+        if self.groups:
+            self.groups.add(keys, rows, groups)
+        self._counted(len(rows))
+        # Batches of a fixed size make the rounding, and so the model, the same whatever the block size.
+        rows, size = np.concatenate([self._waiting, rows]), max(BATCH_CELLS // rows.shape[1], 1024)
+        *batches, self._waiting = np.split(rows, range(size, len(rows) + 1, size))
+        for batch in batches:
+            self._absorb(batch)
+
+    def merge(self, later: "Summary") -> None:
+        self._flush()
+        later._flush()
+        self._moments += later._moments
+        if self._scatter and later._scatter:
+            self._scatter += later._scatter
+        self.sample.merge(later.sample)
+        if self.groups and later.groups:
+            self.groups.merge(later.groups)
+        self.infinite += later.infinite
+        self._counted(later.count)
+
+    def training_sample(self) -> TrainingSample:
+        self._flush()
+        return TrainingSample(self.count, self.sample.rows, self._moments, self._scatter)
+
+    def _flush(self) -> None:
+        self._absorb(self._waiting)
+        self._waiting = self._waiting[:0].copy()
+
+    def _absorb(self, batch: Floats) -> None:
+        batch = np.asfortranarray(batch)
+        self._moments += Moments.of(batch)
+        if self._scatter:
+            self._scatter += Scatter.of(batch)
+
+    def _counted(self, more: int) -> None:
+        self.count += more
+        if self._limit and self.count > self._limit:
+            raise UserError(
+                f"a classic SVDD holds its rows in memory, and takes at most {self._limit:,} of this width. "
+                "Leave out --nu and -C for the automatic one, which takes any number."
+            )
+        if self.groups and len(self.groups.ids) > MAX_GROUPS:
+            raise UserError(f"--by found more than the limit of {MAX_GROUPS:,} groups. Is that column an id?")

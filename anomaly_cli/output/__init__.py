@@ -1,0 +1,1 @@
+"""What people and scripts read: rows, summaries, progress and pictures."""

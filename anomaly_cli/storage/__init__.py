@@ -1,0 +1,1 @@
+"""The files that we keep, and writing them whole or not at all."""

@@ -1,0 +1,174 @@
+"""The model file: an .npz of plain arrays, and JSON text in its entry `metadata`."""
+
+import io
+import json
+import math
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from anomaly_cli import __version__
+from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.decision.thresholds import ORIGINS, Threshold
+from anomaly_cli.core.detectors.svdd.detector import Svdd
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.features.columns import Columns
+from anomaly_cli.core.model import Model
+from anomaly_cli.storage.atomic import descriptor, writing
+from anomaly_cli.storage.model_arrays import arrays_of, baseline_from, require
+
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 1 << 30
+MAX_METADATA_BYTES = 1 << 26
+
+
+def save(model: Model, path: str) -> None:
+    columns, detector = asdict(model.columns), model.pooled.detector
+    metadata = {
+        "format_version": FORMAT_VERSION,
+        "written_by": f"anomaly {__version__}",
+        "model": model.name,
+        "kernel": detector.kernel.name if isinstance(detector, Svdd) else None,
+        "robust": model.robust,
+        "columns": columns.pop("names"),
+        **columns,
+        "rows": model.rows,
+        "groups": list(model.groups),
+        "small_groups": model.small_groups,
+        "threshold": model.threshold.value,
+        "threshold_origin": model.threshold.origin,
+        "false_alarm_rate": model.threshold.rate,
+    }
+    arrays: dict[str, Any] = arrays_of(model.pooled)
+    # One entry for each name, not for each group: opening thousands of entries takes seconds.
+    groups = [arrays_of(baseline) for baseline in model.groups.values()]
+    for name in groups[0] if groups else ():
+        arrays[f"groups.{name}"] = np.concatenate([group[name].ravel() for group in groups])
+        arrays[f"groups.{name}.shapes"] = np.array([group[name].shape for group in groups], int)
+    packed = io.BytesIO()
+    np.savez(packed, metadata=json.dumps(metadata, allow_nan=False), **arrays)
+    if packed.tell() > MAX_UNPACKED_BYTES:
+        raise UserError(
+            f"the model would exceed the limit of {MAX_UNPACKED_BYTES >> 30} GB. Try a lower --nu."
+        )
+    with writing(path) as stream:
+        stream.write(packed.getbuffer())
+
+
+def load(path: str) -> Model:
+    with _opened(path) as (metadata, archive):
+        if (version := metadata["format_version"]) > FORMAT_VERSION:
+            raise UserError(
+                f"{path} has the newer model format {version}; this version reads up to {FORMAT_VERSION}. "
+                "Upgrade anomaly, or fit the model again."
+            )
+        require(version == FORMAT_VERSION, "format_version")
+        return _model(metadata, {name: archive[name] for name in archive.files})
+
+
+def threshold_origin_at(path: str) -> str | None:
+    """Of the model that saving to `path` would replace. Anything there but a model is refused."""
+    if descriptor(path) is not None or not os.path.exists(path):
+        return None
+    if os.path.isdir(path):
+        raise UserError(f"cannot write {path}: it is a folder.")
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return None
+    try:
+        with _opened(path) as (metadata, _):
+            return str(metadata.get("threshold_origin"))
+    except UserError as error:
+        raise UserError(
+            f"{path} exists and is not a model file, so it is left alone. Choose another name."
+        ) from error
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[tuple[dict[str, Any], Any]]:
+    """Whatever goes wrong in here is the file's fault, and becomes one clear line."""
+    try:
+        with open(path, "rb") as file:
+            if not zipfile.is_zipfile(file):
+                raise UserError(f"{path} is not a model file, or is cut short. `anomaly fit` makes one.")
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                sizes = {entry.filename: entry.file_size for entry in archive.zip.infolist()}  # type: ignore[union-attr]
+                if (
+                    sum(sizes.values()) > MAX_UNPACKED_BYTES
+                    or sizes.get("metadata.npy", 0) > MAX_METADATA_BYTES
+                ):
+                    raise UserError(f"{path} unpacks to more than the limit for a model file.")
+                metadata = json.loads(archive["metadata"].item())
+                require(type(metadata["format_version"]) is int, "format_version")
+                yield metadata, archive
+    except UserError:
+        raise
+    except OSError as error:
+        raise UserError(f"cannot read the model {path}: {error.strerror or error}.") from error
+    except Exception as error:
+        cause = f"missing: {error.args[0]}" if isinstance(error, KeyError) else str(error)[:100]
+        raise UserError(f"{path} is not a valid model file ({cause}). Fit the model again.") from error
+
+
+def _model(metadata: dict[str, Any], arrays: dict[str, Floats]) -> Model:
+    columns = _columns(metadata)
+    name, kernel, threshold = metadata["model"], metadata["kernel"], metadata["threshold"]
+    origin, rate = metadata["threshold_origin"], metadata["false_alarm_rate"]
+    require(type(threshold) in (int, float) and math.isfinite(threshold) and origin in ORIGINS, "threshold")
+    require(0 < rate < 1 if origin == "rate" else rate is None, "false_alarm_rate")
+    require(type(metadata["rows"]) is int and metadata["rows"] > 0, "rows")
+    pooled = baseline_from(arrays, name, kernel, columns)
+    names = _texts(metadata["groups"], "groups")
+    parts = {part: _unpacked(arrays, f"groups.{part}", len(names)) for part in arrays_of(pooled) if names}
+    groups = {
+        group: baseline_from({part: each[at] for part, each in parts.items()}, name, kernel, columns)
+        for at, group in enumerate(names)
+    }
+    small = _texts(metadata["small_groups"], "small_groups")
+    return Model(
+        name,
+        bool(metadata["robust"]),
+        columns,
+        metadata["rows"],
+        pooled,
+        groups,
+        small,
+        Threshold(threshold, origin, rate),
+    )
+
+
+def _columns(metadata: dict[str, Any]) -> Columns:
+    names, header, na, high, low = (
+        _texts(metadata[key], key) for key in ("columns", "header", "na", "only_high", "only_low")
+    )
+    by, units, levels = metadata["by"], metadata["log_units"], metadata["levels"]
+    require(names and len(set(names)) == len(names) and set(names) <= set(header), "columns")
+    require(by is None or (by in header and by not in names), "by")
+    require({*high, *low, *units, *levels} <= set(names), "columns")
+    require(all(0 < unit < math.inf for unit in units.values()), "log_units")
+    return Columns(
+        names,
+        header,
+        by,
+        na,
+        units,
+        {name: _texts(each, "levels") for name, each in levels.items()},
+        high,
+        low,
+    )
+
+
+def _texts(value: Any, what: str) -> list[str]:
+    require(isinstance(value, list) and all(isinstance(item, str) for item in value), what)
+    return list(value)
+
+
+def _unpacked(arrays: dict[str, Floats], name: str, groups: int) -> list[Floats]:
+    shapes: Any = arrays[f"{name}.shapes"]
+    require(len(shapes) == groups, name)
+    pieces = np.split(arrays[name], shapes.prod(axis=1).cumsum()[:-1])
+    return [piece.reshape(shape) for piece, shape in zip(pieces, shapes.tolist(), strict=True)]

@@ -1,0 +1,16 @@
+"""What the user has said about how to read the inputs."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`None` leaves a choice to the file itself."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_lines: int = 0
+    na: tuple[str, ...] = ()
+    encoding: str | None = None
+    skip_bad_rows: bool = False
