@@ -54,11 +54,19 @@ def alerts(anomaly):
     return anomaly("score model.npz metrics.csv --only-anomalies --explain").rows()
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/models.md", "docs/alerts.md", "docs/cluster.md"])
-def test_examples_run_and_print_what_is_shown(name):
+@pytest.mark.parametrize("name", ["docs/models.md", "docs/alerts.md", "docs/cluster.md"])
+def test_examples_run(name):
+    script = "".join(blocks(ROOT / name, "sh"))
+    assert "anomaly " in script
+    output(script)
+
+
+@pytest.mark.parametrize("name", ["README.md"])
+def test_examples_print_what_is_shown(name):
     printed = output("".join(blocks(ROOT / name, "sh")))
     shown = [line for block in blocks(ROOT / name, "text") for line in block.splitlines() if line != "…"]
     scores = re.compile(r",[\d.]+(?=,1,)")  # their last digits depend on the machine
+    assert shown
     assert {scores.sub("", line) for line in shown} <= set(scores.sub("", printed).splitlines())
 
 
@@ -133,9 +141,11 @@ def test_json_keys_and_model_entries_are_documented(anomaly, options):
 
 
 def test_the_names_that_are_left_out_are_documented():
-    page = (ROOT / "docs/input.md").read_text().lower()
-    for names in (name for name in vars(measurements).values() if isinstance(name, re.Pattern)):
-        assert all(word in page for word in re.findall("[a-z]{2,}", names.pattern))
+    quoted = " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs/input.md").read_text().lower()))
+    patterns = [pattern.pattern for name, pattern in vars(measurements).items() if name.endswith("_NAMES")]
+    words = set(re.findall("[a-z]{2,}", " ".join(patterns)))
+    assert words
+    assert words <= set(re.findall("[a-z]+", quoted))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
