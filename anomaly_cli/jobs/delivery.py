@@ -1,18 +1,21 @@
 """Pieces of scored output to their destination: one table, or one file for each input."""
 
-import heapq
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import BinaryIO
 
+import pyarrow as pa
+
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import printable
 from anomaly_cli.jobs.runner import Runner
 from anomaly_cli.jobs.scoring import Piece, Scoring, Tally
-from anomaly_cli.output.rows import Writer
+from anomaly_cli.jobs.top import best
+from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.storage.atomic import check_destinations, writing
+from anomaly_cli.tables.csv.records import joined
 from anomaly_cli.tables.source import DECOMPRESSORS, Source
 
 Warn = Callable[[str], None]
@@ -73,7 +76,7 @@ def _result_names(sources: Sequence[Source], form: str) -> list[str]:
 
 def _write(job: Scoring, writer: Writer, pieces: Iterable[Piece], stream: BinaryIO, warn: Warn) -> Tally:
     output, tally, header, terminal = job.output, Tally(), writer.header(), stream.isatty()
-    ranked: list[tuple[float, str]] = []
+    top: list[Scored] = []
 
     def put(text: bytes) -> None:
         nonlocal header
@@ -87,17 +90,18 @@ def _write(job: Scoring, writer: Writer, pieces: Iterable[Piece], stream: Binary
     for piece in pieces:
         named = len(tally.problems)
         tally.add(piece.tally)
-        if piece.text.size:
-            put(piece.text)
+        if isinstance(piece.shown, Scored):
+            top, order = best([*top, piece.shown], output.top or 0)
+        elif piece.shown.size:
+            put(piece.shown)
         for problem in tally.problems[named:]:
             warn(problem)
-        if output.top:
-            ranked = heapq.nlargest(output.top, [*ranked, *piece.ranked], key=lambda entry: entry[0])
-    lines = [line for _, line in ranked]
-    if lines and terminal and output.format is None:
+    if top and terminal and output.format is None:
         from anomaly_cli.output.ranking import ranking_table
 
-        stream.write(ranking_table([*writer.names, *writer.added], lines, writer.first.delimiter).encode())
-    elif lines or not output.only_anomalies:
-        put("".join(lines).encode())
+        stream.write(ranking_table(writer, top, order).encode())
+    elif top:
+        put(joined(pa.concat_arrays([writer.lines(part) for part in top]).take(order)))
+    elif not output.only_anomalies:
+        put(b"")
     return tally

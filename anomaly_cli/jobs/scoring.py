@@ -10,6 +10,8 @@ import pyarrow as pa
 from anomaly_cli.core.arrays import Floats, Ints, Mask, thinned
 from anomaly_cli.core.explain import Reason, explain
 from anomaly_cli.core.model import Model
+from anomaly_cli.jobs.judging import Judge, Judged
+from anomaly_cli.jobs.top import highest
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.tables.csv.block import PROBLEMS_NAMED
 from anomaly_cli.tables.csv.dialect import Dialect
@@ -59,8 +61,7 @@ class Tally:
 @dataclass(frozen=True)
 class Piece:
     tally: Tally
-    text: pa.Buffer
-    ranked: list[tuple[float, str]]  # for --top, instead of the text: candidate lines with their scores
+    shown: pa.Buffer | Scored  # text; or, for --top, the candidates, of which few will be formatted
 
 
 @dataclass(frozen=True)
@@ -80,31 +81,33 @@ class Scoring:
         reader = RowReader(source, self.read_options, self.model.columns)
         writer = self.writer(layout or reader.table.dialect)
         writer.check(reader.table.dialect, source.name)
-        return writer, reader.map(partial(self._piece, reader.positions, writer))
+        return writer, Judge(self.model).map(partial(self._piece, reader.positions, writer), reader)
 
     def pieces(self, source: Source, layout: Dialect) -> Iterator[Piece]:
         return self.open(source, layout)[1]
 
-    def _piece(self, positions: list[int], writer: Writer, rows: Rows) -> Piece:
-        model, output = self.model, self.output
-        scores = model.score(rows.values, rows.groups)
-        flagged = model.flags(scores)
-        tally = self._tally(rows, scores, flagged)
-        ranks = np.nan_to_num(scores, nan=-np.inf) if output.top else scores
-        if output.only_anomalies or output.top:
-            shown = np.flatnonzero(flagged | np.isnan(scores) if output.only_anomalies else ~np.isnan(scores))
-            shown = shown[_highest(ranks[shown], output.top)] if output.top else shown
-            rows, scores, flagged, ranks = rows.take(shown), scores[shown], flagged[shown], ranks[shown]
+    def _piece(self, positions: list[int], writer: Writer, judged: Judged) -> Piece:
+        columns, rows, scores = self.model.columns, judged.rows, judged.scores
+        tally = self._tally(rows, scores, self.model.flags(scores))
+        if self.output.only_anomalies or self.output.top:
+            chosen = self._chosen(scores)
+            rows, scores = rows.take(chosen), scores[chosen]
+        flagged = self.model.flags(scores)
         numbers = {
             at: rows.values[:, column]
             for column, at in enumerate(positions)
-            if model.columns.names[column] not in model.columns.levels
+            if columns.names[column] not in columns.levels
         }
-        reasons = self._reasons(rows, positions, np.flatnonzero(flagged)) if output.explain else None
-        lines = writer.lines(Scored(rows.block, numbers, scores, flagged, reasons))
-        if output.top:
-            return Piece(tally, pa.py_buffer(b""), list(zip(ranks.tolist(), lines.to_pylist(), strict=True)))
-        return Piece(tally, joined(lines), [])
+        reasons = self._reasons(rows, positions, np.flatnonzero(flagged)) if self.output.explain else None
+        scored = Scored(rows.block, numbers, scores, flagged, reasons)
+        return Piece(tally, scored if self.output.top else joined(writer.lines(scored)))
+
+    def _chosen(self, scores: Floats) -> Ints:
+        unscored = np.isnan(scores)
+        rows = np.flatnonzero(
+            self.model.flags(scores) | unscored if self.output.only_anomalies else ~unscored
+        )
+        return rows[highest(scores[rows], self.output.top)] if self.output.top else rows
 
     def _tally(self, rows: Rows, scores: Floats, flagged: Mask) -> Tally:
         unreadable, scored = int(rows.block.unreadable.sum()), ~np.isnan(scores)
@@ -135,13 +138,3 @@ class Scoring:
             for name, each in zip(columns.levels, cells, strict=True)
         }
         return dict(zip(flagged.tolist(), explain(self.model, rows.values, rows.groups, typed), strict=True))
-
-
-def _highest(scores: Floats, number: int) -> Ints:
-    """Highest first; of equal scores, the earliest."""
-    near = (
-        np.flatnonzero(scores >= np.partition(scores, -number)[-number])
-        if number < len(scores)
-        else np.arange(len(scores))
-    )
-    return near[np.argsort(-scores[near], kind="stable")[:number]]

@@ -30,6 +30,13 @@ class Scored:
     flagged: Mask
     reasons: dict[int, list[Reason]] | None  # by row, if they were asked for
 
+    def head(self, size: int) -> "Scored":
+        numbers = {at: values[:size] for at, values in self.numbers.items()}
+        reasons = self.reasons and {row: found for row, found in self.reasons.items() if row < size}
+        return Scored(
+            self.block.take(np.arange(size)), numbers, self.scores[:size], self.flagged[:size], reasons
+        )
+
 
 class Writer:
     """Lays rows out like the first input: its columns, less any earlier scores, then the new ones."""
@@ -87,22 +94,20 @@ class Writer:
         else:
             cells = [
                 _csv_cells(_with_decimal(texts, own, decimal), delimiter)
-                for texts in self._texts(block, self.names)
+                for texts in self.texts(block, self.names)
             ]
         if decimal == ",":
             scores = _csv_cells(pc.replace_substring(scores, ".", ","), delimiter)
         cells += [scores.fill_null(empty), flags.fill_null(empty)]
         if scored.reasons is not None:
-            texts = {
-                row: quote_cell(_sentence(reasons), delimiter) for row, reasons in scored.reasons.items()
-            }
+            texts = {row: quote_cell(sentence(reasons), delimiter) for row, reasons in scored.reasons.items()}
             cells.append(_scattered(texts, len(block), empty))
         return pc.binary_join_element_wise(*cells[:-1], _join(cells[-1], "\n"), delimiter)
 
     def _jsonl(self, scored: Scored, scores: pa.Array, flags: pa.Array) -> pa.Array:
         positions = dict(zip(self.names, locate(self.names, scored.block.dialect.names), strict=True))
         textual = [name for name, at in positions.items() if at not in scored.numbers]
-        texts = dict(zip(textual, self._texts(scored.block, textual), strict=True))
+        texts = dict(zip(textual, self.texts(scored.block, textual), strict=True))
         fields = {
             name: _number_text(scored.numbers[at].clip(-LARGEST, LARGEST))
             if at in scored.numbers
@@ -120,7 +125,7 @@ class Writer:
             ]
         return _join(*parts, "}\n")
 
-    def _texts(self, block: Block, names: Sequence[str]) -> list[pa.Array]:
+    def texts(self, block: Block, names: Sequence[str]) -> list[pa.Array]:
         """The cells of some of the table's columns; null where this input lacks the column."""
         positions = dict(zip(self.names, locate(self.names, block.dialect.names), strict=True))
         texts = iter(block.texts([at for name in names if (at := positions[name]) is not None]))
@@ -179,7 +184,7 @@ def _json_strings(cells: pa.Array) -> pa.Array:
     return _join('"', cells, '"')
 
 
-def _sentence(reasons: list[Reason]) -> str:
+def sentence(reasons: list[Reason]) -> str:
     """It starts with a word of ours, so a spreadsheet never takes it for a formula."""
     return printable(
         "; ".join(f"{reason.direction} {reason.column}={_comparison(reason)}" for reason in reasons)
