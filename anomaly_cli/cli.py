@@ -76,18 +76,9 @@ def main() -> NoReturn:
     gc.set_threshold(50_000)  # blocks make no cycles, and the search for them slows the imports
     # We run one block or tile on each CPU, and BLAS's own threads would only compete with those.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    sys.meta_path.insert(0, _NoPandas())
     code = run(sys.argv[1:])
     discard_unfinished()
     os._exit(code)  # all output is flushed, and a normal exit would wait for threads that are still reading
-
-
-class _NoPandas:
-    """Where pandas is installed, pyarrow imports it on first use, which doubles the time of a small run."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name, name=name)
 
 
 def _exit_on_signals() -> None:
