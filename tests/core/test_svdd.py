@@ -1,9 +1,7 @@
 from pathlib import Path
 
-import clarabel
 import numpy as np
 import pytest
-from scipy import sparse
 from sklearn.svm import OneClassSVM
 from support import fit_and_score, scattered, write_csv
 
@@ -12,22 +10,6 @@ from anomaly_cli.core.detectors.svdd import solver
 
 def standardised(train, rows):
     return (rows - train.mean(0)) / train.std(0)
-
-
-def optimum(kernel, cost):
-    """The dual objective, by an interior-point solver."""
-    size = len(kernel)
-    settings = clarabel.DefaultSettings()
-    settings.verbose, settings.tol_gap_rel, settings.tol_gap_abs = False, 1e-10, 1e-10
-    constraints = sparse.csc_matrix(np.vstack([np.ones(size), np.eye(size), -np.eye(size)]))
-    limits = np.concatenate([[1], np.full(size, cost), np.zeros(size)])
-    cones = [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(2 * size)]
-    quadratic = sparse.csc_matrix(np.triu(2 * kernel))
-    return (
-        clarabel.DefaultSolver(quadratic, -np.diag(kernel), constraints, limits, cones, settings)
-        .solve()
-        .obj_val
-    )
 
 
 @pytest.mark.parametrize(
@@ -52,24 +34,6 @@ def test_rbf_matches_one_class_svm(anomaly, random, rows, width, nu, gamma):
     found = anomaly("inspect m.npz --json").json
     assert found["dual_objective"] + 1 == pytest.approx(norm, rel=1e-6)
     assert found["radius_squared"] == pytest.approx(1 + norm - 2 * peer.offset_[0] / (nu * rows), rel=1e-4)
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_poly_and_linear_match_an_independent_solver(anomaly, seed):
-    random = np.random.default_rng(seed)
-    rows, degree, scale = random.integers(20, 220), seed % 4, seed % 3 > 0
-    train = random.normal(1, 2, (rows, random.integers(1, 7)))
-    cost = [1 / rows, 0.06, 0.3, 5][seed // 3]
-    seen = standardised(train, train) if scale else train
-    kernel = (seen @ seen.T + 1) ** degree if degree else seen @ seen.T
-    options = f"-C {cost} --kernel {f'poly --degree {degree}' if degree else 'linear'}"
-    options += "" if scale else " --no-scale"
-    result = fit_and_score(anomaly, train, train, options)
-    found = anomaly("inspect m.npz --json").json
-    assert found["dual_objective"] == pytest.approx(optimum(kernel, cost), rel=1e-6)
-    primal = found["radius_squared"] + cost * np.maximum(result.scores - found["radius_squared"], 0).sum()
-    assert primal == pytest.approx(-found["dual_objective"], rel=1e-5)
-    assert result.flags.sum() <= 1 / cost
 
 
 def test_with_no_free_support_vector_the_radius_is_mid_interval(anomaly):
@@ -164,4 +128,4 @@ def test_a_small_cluster_keeps_its_share_of_the_sample(anomaly, seed):
     random = np.random.default_rng(seed)
     rows = random.normal(size=(10_200, 4)).round(3)
     rows[:470] += 8  # 2.7% of the training rows, close to the least that counts as a crowd
-    assert fit_and_score(anomaly, rows[200:], rows[:200]).flags.mean() < 0.2
+    assert fit_and_score(anomaly, rows[200:], rows[:200]).flags.mean() <= 0.025

@@ -11,12 +11,11 @@ import osqp
 from scipy.sparse import csc_matrix
 
 from anomaly_cli.core.arrays import Floats, Ints
+from anomaly_cli.core.detectors.svdd.box import Box
 
 BLOCK = 128
 PADDING = 32  # blocks are padded to a multiple of this, because setting a solver up costs more than solving
-ACCURACY = (
-    0.03  # relative to the gap: a rough answer soon beats an exact one, since other blocks will move it
-)
+ACCURACY = 0.03  # of the KKT violation: rough and soon beats exact, since other blocks will move the answer
 RHO = 0.2
 SETTINGS = {
     "rho": RHO,
@@ -32,58 +31,52 @@ SETTINGS = {
 }
 
 
-def improve_block(matrix: Floats, weights: Floats, gradient: Floats) -> tuple[Floats, float]:
+def improve_block(matrix: Floats, weights: Floats, gradient: Floats, box: Box) -> tuple[Floats, float]:
     """Weights with the same sum and a lower objective, and the gain. Some pair must violate optimality."""
-    up = int(np.where(weights < 1, gradient, np.inf).argmin())
-    down = int(np.where(weights > 0, gradient, -np.inf).argmax())
-    gap = gradient[down] - gradient[up]
+    up, down = (int(slopes.argmin()) for slopes in box.slopes(weights, gradient))
+    violation, free = gradient[down] - gradient[up], box.free(weights)
     # Steps sum to zero, so centring changes nothing but the conditioning.
     means = matrix.mean(axis=0)
     matrix = matrix - means - means[:, None] + means.mean()
-    free = (weights > 0) & (weights < 1)
-    gradient = gradient - (gradient[free].mean() if free.any() else gradient[up] + gap / 2)
+    gradient = gradient - (gradient[free].mean() if free.any() else gradient[up] + violation / 2)
+
+    def line_search(end: Floats) -> tuple[Floats, float]:
+        """It goes all the way if that is nearly best, so that weights reach their bounds."""
+        step = end - weights
+        slope, bend = gradient @ step, step @ matrix @ step
+        if not slope < 0:
+            return weights, 0.0
+        if slope + 0.6 * bend <= 0:
+            return end, float(-slope - bend / 2)
+        return np.clip(weights - slope / bend * step, box.low, box.high), float(slope**2 / bend / 2)
 
     # Trading weight between the worst pair always gains, so the method converges whatever OSQP says.
-    paired = weights.copy()
-    trade = min(1 - weights[up], weights[down])
-    paired[up] = 1 if trade == 1 - weights[up] else weights[up] + trade
-    paired[down] -= trade
-    proposals = (_propose(matrix, weights, gradient, gap), paired)
-    return max(
-        (_best_on_the_way(matrix, weights, gradient, end) for end in proposals), key=lambda found: found[1]
-    )
+    paired, room, spare = weights.copy(), box.high[up] - weights[up], weights[down] - box.low[down]
+    paired[up] = box.high[up] if room <= spare else weights[up] + spare
+    paired[down] = box.low[down] if spare <= room else weights[down] - room
+    proposals = _propose(matrix, weights, gradient, box, violation), paired
+    return max(map(line_search, proposals), key=lambda found: found[1])
 
 
-def _best_on_the_way(matrix: Floats, weights: Floats, gradient: Floats, end: Floats) -> tuple[Floats, float]:
-    """The line search. It goes all the way if that is nearly best, so that weights reach their bounds."""
-    step = end - weights
-    slope, bend = gradient @ step, step @ matrix @ step
-    if not slope < 0:
-        return weights, 0.0
-    if slope + 0.6 * bend <= 0:
-        return end, float(-slope - bend / 2)
-    return np.clip(weights - slope / bend * step, 0, 1), float(slope**2 / bend / 2)
-
-
-def _propose(matrix: Floats, weights: Floats, gradient: Floats, gap: float) -> Floats:
+def _propose(matrix: Floats, weights: Floats, gradient: Floats, box: Box, violation: float) -> Floats:
     # OSQP's rho acts as a brake on the step. It suits the mean of the step that the curvature
     # suggests and the box itself, which is what limits a step when the matrix is nearly singular.
-    unit = np.sqrt(gap / max(np.trace(matrix) / len(matrix), gap))
+    unit = np.sqrt(violation / max(np.trace(matrix) / len(matrix), violation))
     size = len(weights)
     padded = -(-size // PADDING) * PADDING
     solver, triangle = _solver(padded)
     # Padding is held at zero by a steep cost. Equal bounds would make OSQP factor the matrix twice.
     quadratic, linear, bounds = np.eye(padded) * 1e12, np.zeros(padded), np.zeros((2, padded + 1))
     bounds[:, size:-1] = [[-1], [1]]
-    quadratic[:size, :size] = matrix * (unit / gap)
-    linear[:size] = gradient / gap
-    bounds[:, :size] = -weights / unit, (1 - weights) / unit
+    quadratic[:size, :size] = matrix * (unit / violation)
+    linear[:size] = gradient / violation
+    bounds[:, :size] = (box.low - weights) / unit, (box.high - weights) / unit
     solver.update(Px=quadratic.ravel()[triangle], q=linear, l=bounds[0], u=bounds[1])
     solver.update_settings(eps_abs=ACCURACY * np.sqrt(unit))
     result = solver.solve(raise_error=False)
     # Adding the multipliers pushes rows past the bounds that hold them, so that they land on them exactly.
     point = weights + unit * (result.x[:size] + result.y[:size] / RHO)
-    return _project(point, weights.sum()) if np.isfinite(point).all() else weights
+    return box.project(point, weights.sum()) if np.isfinite(point).all() else weights
 
 
 @cache
@@ -95,16 +88,3 @@ def _solver(size: int) -> tuple[Any, Ints]:
     solver = osqp.OSQP(algebra="builtin")
     solver.setup(quadratic, np.zeros(size), constraints, -ones, ones, **SETTINGS)
     return solver, np.flatnonzero(np.tri(size))
-
-
-def _project(point: Floats, total: float) -> Floats:
-    """The nearest point of the box with the sum `total`: clip(point − t), piecewise linear in t."""
-    knots = np.concatenate([point - 1, point])
-    order = np.argsort(knots)
-    knots, slopes = knots[order], np.where(order < len(point), 1, -1).cumsum()
-    removed = np.append(0, np.cumsum(slopes[:-1] * np.diff(knots)))
-    moved = np.clip(point - np.interp(len(point) - total, removed, knots), 0, 1)
-    moved[moved < 1e-12], moved[moved > 1 - 1e-12] = 0, 1
-    free = (moved > 0) & (moved < 1)
-    moved[free] += (total - moved.sum()) / max(free.sum(), 1)
-    return np.asarray(moved.clip(0, 1))

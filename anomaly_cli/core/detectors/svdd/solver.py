@@ -1,31 +1,30 @@
 """The SVDD dual (Tax and Duin, 2004), solved by decomposition.
 
-With a = α / C, so that the box is [0, 1], and total = 1 / C = νm:
+With a = yα / C, where y is −1 for a negative example, and total = 1 / C = νm:
 
-    minimise  ½ aᵀKa − ½ total Σ aᵢ Kᵢᵢ    subject to  0 ≤ aᵢ ≤ 1,  Σ aᵢ = total.
+    minimise  ½ aᵀKa − ½ total Σ aᵢ Kᵢᵢ    subject to  lowᵢ ≤ aᵢ ≤ highᵢ,  Σ aᵢ = total.
 
-A row's gradient falls as its distance from the centre grows. The point is optimal when no row that
-could lose weight has a higher gradient than a row that could gain some; the excess is the "gap".
-Each round works on the rows near the sphere, a block at a time, then measures the gap on all rows.
+A row's gradient falls as its distance from the centre grows. The KKT conditions hold when no row that
+could lose weight has a higher gradient than a row that could gain some; the excess is their violation.
+Each round works on the rows near the sphere, a block at a time, then measures the violation on all rows.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.detectors.svdd.block_step import BLOCK, improve_block
+from anomaly_cli.core.detectors.svdd.box import Box
 from anomaly_cli.core.detectors.svdd.kernels import Kernel, Rbf, kernel_sums
 from anomaly_cli.core.errors import UserError
 
-# Gaps, as shares of the gradient's natural size (see `_size`).
-ROUGH_GAP = 1e-2  # enough for a starting point, or for a model whose threshold is calibrated afterwards
-RBF_GAPS = (1e-4, 1e-3)  # between these, 1e-3 in absolute terms: the objective is then good to about 1e-7
-FINE_GAP = (
-    1e-7  # required of the other kernels, whose few free rows make it cheap; RBF gets FINE_STEPS to try
-)
+# Tolerances for the KKT violation, as shares of the gradient's natural size (see `_size`).
+ROUGH = 1e-2  # enough for a starting point, or for a model whose threshold is calibrated afterwards
+RBF_RANGE = (1e-4, 1e-3)  # between these, 1e-3 in absolute terms: the objective is then good to about 1e-7
+FINE = 1e-7  # required of the other kernels, whose few free rows make it cheap; RBF gets FINE_STEPS to try
 FINE_STEPS = 30
-ROUND_SHRINK = 0.05  # a round ends when it has cut the gap to this share, since other rows may now matter
+ROUND_SHRINK = 0.05  # a round ends at this share of the violation, since other rows may now matter
 MAX_ROUNDS = 200
 COARSE_FROM = 2000  # with more rows than this, start from the solution for a quarter of them
 SPARE_ROWS = 1000  # a round also watches this many rows on each side that look settled
@@ -33,39 +32,41 @@ SPARE_ROWS = 1000  # a round also watches this many rows on each side that look 
 
 @dataclass(frozen=True)
 class Solution:
-    alpha: Floats  # one weight a row, summing to 1
+    alpha: Floats  # one signed weight a row, summing to 1
     centre_norm: float  # αᵀKα
     surface: float  # 2 Σ αᵢ K(z,xᵢ) − K(z,z) on the sphere; for RBF without the last term, which is 1
-    slack: float  # how far below `surface` the remaining gap lets a row on the sphere lie
+    slack: float  # how far below `surface` the remaining violation lets a row on the sphere lie
 
 
-def solve(kernel: Kernel, rows: Floats, total: float, *, rough: bool = False) -> Solution:
-    """The optimum for `total` = νm, which must lie in [1, m]."""
+def solve(
+    kernel: Kernel, rows: Floats, total: float, box: Box | None = None, *, rough: bool = False
+) -> Solution:
+    """The optimum for `total` = νm, which the box must allow. The default box is [0, 1]."""
+    box = box or Box(np.zeros(len(rows)), np.ones(len(rows)))
     left, linear = kernel.left(rows), _linear_term(kernel, rows, total)
-    weights = _start(kernel, rows, left, total) if total < len(rows) else np.ones(len(rows))
+    weights = _start(kernel, rows, left, total, box) if total < box.high.sum() else box.high.copy()
     gradient = linear + _sums(kernel, left, rows, weights)
     refined = rough
     for _ in range(MAX_ROUNDS):
         if not np.isfinite(gradient).all():
             raise UserError("the kernel's values overflow. Try a lower --degree, or leave out --no-scale.")
         centre_norm = float(weights @ (gradient - linear)) / total**2
-        low, high = _interval(weights, gradient)
+        low, high = _interval(weights, gradient, box)
         size = _size(kernel, centre_norm, high, total)
-        gap, fine = high - low, FINE_GAP * size
-        required = np.clip(1e-3, *(size * np.array(RBF_GAPS))) if isinstance(kernel, Rbf) else fine
-        required = ROUGH_GAP * size if rough else required
-        if gap <= (required if refined else fine):
-            free = _free(weights)
+        violation, fine = high - low, FINE * size
+        required = np.clip(1e-3, *(size * np.array(RBF_RANGE))) if isinstance(kernel, Rbf) else fine
+        required = ROUGH * size if rough else required
+        if violation <= (required if refined else fine):
+            free = box.free(weights)
             level = gradient[free].mean() if free.any() else (low + high) / 2 if low < np.inf else high
-            return Solution(
-                weights / total, centre_norm, float(2 * level / total), 2 * (max(gap, 0) + fine) / total
-            )
-        active = _near_the_sphere(weights, gradient)
-        if gap <= required:
+            slack = 2 * (max(violation, 0) + fine) / total
+            return Solution(weights / total, centre_norm, float(2 * level / total), slack)
+        active = _near_the_sphere(weights, gradient, box)
+        if violation <= required:
             refined, target, steps = True, fine / 2, FINE_STEPS
         else:
-            target, steps = max(0.8 * required, ROUND_SHRINK * gap), 100 + len(active) // 4
-        moved = _descend(kernel, rows[active], weights[active], gradient[active], target, steps)
+            target, steps = max(0.8 * required, ROUND_SHRINK * violation), 100 + len(active) // 4
+        moved = _descend(kernel, rows[active], weights[active], gradient[active], box[active], target, steps)
         gradient += _sums(kernel, left, rows[active], moved - weights[active])
         weights[active] = moved
     raise UserError("the SVDD did not converge, so nothing was saved. Try another --nu or kernel width.")
@@ -81,13 +82,10 @@ def _sums(kernel: Kernel, left: Floats, rows: Floats, weights: Floats) -> Floats
     return kernel_sums(kernel, left, kernel.right(rows[used]), weights[used])
 
 
-def _free(weights: Floats) -> Mask:
-    return (weights > 0) & (weights < 1)
-
-
-def _interval(weights: Floats, gradient: Floats) -> tuple[float, float]:
+def _interval(weights: Floats, gradient: Floats, box: Box) -> tuple[float, float]:
     """The lowest gradient of a row that could gain weight, and the highest of one that could lose some."""
-    return np.where(weights < 1, gradient, np.inf).min(), np.where(weights > 0, gradient, -np.inf).max()
+    rising, falling = box.slopes(weights, gradient)
+    return rising.min(), -falling.min()
 
 
 def _size(kernel: Kernel, centre_norm: float, level: float, total: float) -> float:
@@ -101,23 +99,23 @@ def _lowest(values: Floats, number: int) -> Ints:
     return np.argpartition(values, number)[:number] if number < len(values) else np.arange(len(values))
 
 
-def _start(kernel: Kernel, rows: Floats, left: Floats, total: float) -> Floats:
+def _start(kernel: Kernel, rows: Floats, left: Floats, total: float, box: Box) -> Floats:
     """Full weight on the rows that lie farthest out."""
     if len(rows) > COARSE_FROM:
-        guide = rows[np.random.default_rng(0).permutation(len(rows))[: len(rows) // 4]]
-        alpha = solve(kernel, guide, max(total / 4, 1), rough=True).alpha
+        some = np.random.default_rng(0).permutation(len(rows))[: len(rows) // 4]
+        guide, alpha = rows[some], solve(kernel, rows[some], max(total / 4, 1), box[some], rough=True).alpha
     else:
         guide = rows[:: len(rows) // BLOCK + 1]
         alpha = np.full(len(guide), 1 / len(guide))
     order = np.argsort(_linear_term(kernel, rows, 1) + _sums(kernel, left, guide, alpha))
-    weights = np.empty(len(rows))
-    weights[order] = np.clip(total - np.arange(len(rows)), 0, 1)
-    return weights
+    room, added = (box.high - box.low)[order], np.empty(len(rows))
+    added[order] = total - box.low.sum() - (room.cumsum() - room)
+    return np.clip(box.low + added, box.low, box.high)
 
 
-def _near_the_sphere(weights: Floats, gradient: Floats) -> Ints:
+def _near_the_sphere(weights: Floats, gradient: Floats, box: Box) -> Ints:
     """The free rows, and from each bound those most likely to leave it."""
-    free, empty, full = (np.flatnonzero(rows) for rows in (_free(weights), weights == 0, weights == 1))
+    free, empty, full = map(np.flatnonzero, (box.free(weights), weights == box.low, weights == box.high))
     level = (
         np.median(gradient[free]) if len(free) > 10 else np.partition(gradient, len(full) - 1)[len(full) - 1]
     )
@@ -129,34 +127,34 @@ def _near_the_sphere(weights: Floats, gradient: Floats) -> Ints:
 
 
 def _descend(
-    kernel: Kernel, rows: Floats, weights: Floats, gradient: Floats, target: float, steps: int
+    kernel: Kernel, rows: Floats, weights: Floats, gradient: Floats, box: Box, target: float, steps: int
 ) -> Floats:
-    """Improve `weights` one block at a time, until the gap among these rows is within `target`."""
+    """Improve `weights` one block at a time, until the violation among these rows is within `target`."""
     left = kernel.left(rows)
     gains = {False: np.inf, True: np.inf}  # of the last scattered block, and the last local one
     for _ in range(steps):
-        low, high = _interval(weights, gradient)
+        low, high = _interval(weights, gradient, box)
         if high - low <= target:
             break
         local = gains[True] > gains[False]
-        block = _choose_block(rows, weights, gradient, local)
+        block = _choose_block(rows, weights, gradient, box, local)
         # A row far from violating only makes the block harder for OSQP.
         block = block[np.abs(gradient[block] - (low + high) / 2) <= high - low]
         matrix = kernel.finish(left[block] @ kernel.right(rows[block]))
-        moved, gains[local] = improve_block(matrix, weights[block], gradient[block])
+        moved, gains[local] = improve_block(matrix, weights[block], gradient[block], box[block])
         gradient += _sums(kernel, left, rows[block], moved - weights[block])
         weights[block] = moved
     return weights
 
 
-def _choose_block(rows: Floats, weights: Floats, gradient: Floats, local: bool) -> Ints:
+def _choose_block(rows: Floats, weights: Floats, gradient: Floats, box: Box, local: bool) -> Ints:
     """The worst violators from each side, with all the free rows if they fit.
 
     If they do not, `local` takes the worst row's neighbours. In few dimensions neighbours have
     nearly equal kernel rows, and their weights settle only when they are moved together.
     """
-    gain, lose = np.where(weights < 1, gradient, np.inf), np.where(weights > 0, -gradient, np.inf)
-    company = np.flatnonzero(_free(weights))
+    gain, lose = box.slopes(weights, gradient)
+    company = np.flatnonzero(box.free(weights))
     if len(company) > BLOCK * 3 // 4:
         level = np.median(gradient[company])
         violation = np.maximum(level - gain, -lose - level)
