@@ -1,8 +1,11 @@
 """When each row was measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, timezone
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
+
+MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 
 
 @dataclass(frozen=True)
@@ -11,6 +14,14 @@ class Times:
 
     instants: Floats  # these order the rows and measure durations
     clock: Floats  # what the wall clock read, which the seasons follow: the instant plus its UTC offset
+    zoned: bool = False  # they were written with an offset, or as epoch numbers
 
     def __getitem__(self, rows: Mask | Ints | slice) -> "Times":
-        return Times(self.instants[rows], self.clock[rows])
+        return replace(self, instants=self.instants[rows], clock=self.clock[rows])
+
+
+def iso(instant: float, offset: float, *, zoned: bool) -> str:
+    """What a clock `offset` seconds ahead of UTC read, in ISO 8601; with that offset if `zoned`."""
+    offset = round(offset)
+    clock = datetime(1970, 1, 1) + timedelta(seconds=instant + offset)
+    return (clock.replace(tzinfo=timezone(timedelta(seconds=offset))) if zoned else clock).isoformat()

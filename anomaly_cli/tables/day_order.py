@@ -1,0 +1,70 @@
+"""Whether 03/04/2026 is in March or in April."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from anomaly_cli.core.arrays import Floats, thinned
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.times import DAY
+from anomaly_cli.core.words import quoted
+from anomaly_cli.tables.times import read_times
+
+SWAPPABLE = r"^\W*(?:[A-Za-z]+,? +)?\d\d?[-/ ]\d\d?[-/ ]\d"
+MOST_CELLS = 2000
+CLEARLY = 5  # how many times more even one reading must be. The wrong one turns a night into a month
+ADVICE = "Say how it is written, such as --time-format '%d/%m/%Y %H:%M' or --time-format '%m/%d/%Y %H:%M'."
+
+
+class DayOrder:
+    """The evidence in one input so far: a 13th or later, else what is `usual`, else the order of the rows."""
+
+    def __init__(self, where: str, usual: bool | None = None) -> None:
+        self.where, self.usual = where, usual
+        self.day_first: bool | None = None
+        self.doubtful = pa.array([], pa.string())  # the distinct cells that read either way, while unsettled
+
+    def look(self, cells: pa.Array) -> None:
+        cells = cells.unique()
+        cells = pa.concat_arrays([self.doubtful, cells.filter(pc.match_substring_regex(cells, SWAPPABLE))])
+        if not len(cells):
+            return
+        cells = cells.take(thinned(np.arange(len(cells)), MOST_CELLS)).unique()
+        readings = [read_times(cells, day_first=first).clock for first in (False, True)]
+        month_first, day_first = (int(np.isfinite(clock).sum()) for clock in readings)
+        both = np.isfinite(readings).all(axis=0)
+        if day_first != month_first:
+            self.day_first = day_first > month_first
+        elif (readings[0] != readings[1])[both].any():
+            by_rows = _likelier(readings[0][both], readings[1][both])
+            self.day_first = by_rows if self.usual is None else self.usual
+            self.doubtful = cells.filter(both)
+        if self.day_first is not None:
+            self.doubtful = cells[:0]
+
+    @property
+    def doubtful_days(self) -> int:
+        return len(np.unique(read_times(self.doubtful).clock // DAY)) if len(self.doubtful) else 0
+
+    def error(self) -> UserError:
+        example = quoted(self.doubtful[len(self.doubtful) - 1].as_py())
+        return UserError(f"{self.where}: in {example}, the day and the month could be swapped. {ADVICE}")
+
+
+def _likelier(month_first: Floats, day_first: Floats) -> bool | None:
+    for disorder in (_turns, _unevenness):
+        one, other = disorder(month_first), disorder(day_first)
+        if max(one, other) > CLEARLY * min(one, other):
+            return other < one
+    return None
+
+
+def _turns(clock: Floats) -> float:
+    """How many steps go against the others."""
+    steps = np.diff(clock)
+    return float(min((steps < 0).sum(), (steps > 0).sum()))
+
+
+def _unevenness(clock: Floats) -> float:
+    steps = np.diff(np.unique(clock))
+    return float(steps.max() / np.median(steps)) if len(steps) else 1.0
