@@ -74,7 +74,7 @@ def main() -> NoReturn:
     _exit_on_signals()
     warnings.simplefilter("ignore")
     gc.set_threshold(50_000)  # blocks make no cycles, and the search for them slows the imports
-    # We run one block or tile on each CPU, and BLAS's own threads would only compete with those.
+    # OpenBLAS starts threads as it loads, which spin for 0.1 s before core.parallel can limit them.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     code = run(sys.argv[1:])
     discard_unfinished()

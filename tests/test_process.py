@@ -7,9 +7,10 @@ import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
-from support import shell, write, write_csv
+from support import shell, write
 
 pytestmark = pytest.mark.usefixtures("model")
 PIPE = subprocess.PIPE
@@ -45,15 +46,26 @@ def test_a_live_pipe_is_answered_row_by_row_and_ctrl_c_ends_it():
         assert (process.wait(10), process.stderr.read()) == (130, b"")
 
 
-def test_ctrl_c_in_the_solver(random):
-    rows = Path(write_csv("x.csv", random.normal(size=(30_000, 3)))).read_bytes()
-    with subprocess.Popen(
-        ["anomaly", "fit", "-o", "new.npz", "--nu", "0.3", "--gamma", "9"], stdin=PIPE, stderr=PIPE
-    ) as process:
-        with pytest.raises(subprocess.TimeoutExpired):
-            process.communicate(rows, timeout=1.5)
+def patched(patch, line):
+    """The command, in a process that first runs the Python code `patch`."""
+    code = f"from anomaly_cli.cli import main\n{dedent(patch)}\nmain()"
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    return subprocess.Popen(["python", "-c", code, *line.split()], stdout=PIPE, stderr=PIPE, env=environment)
+
+
+def test_ctrl_c_in_the_solver():
+    solve_for_ever = """
+        import osqp
+        def endless(solver, solve=osqp.OSQP.solve, **settings):
+            print("solving", flush=True)
+            solver.update_settings(check_termination=0, max_iter=10**9, time_limit=1e9)
+            solve(solver, **settings)
+        osqp.OSQP.solve = endless
+    """
+    with patched(solve_for_ever, "fit train.csv -o new.npz --nu 0.3") as process:
+        assert process.stdout.readline() == b"solving\n"
         process.send_signal(signal.SIGINT)
-        assert process.wait(10) == 130
+        assert process.wait(60) == 130
     assert not Path("new.npz").exists()
 
 

@@ -5,7 +5,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy  # noqa: F401 - loads the BLAS that is limited below
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,6 +20,12 @@ BLOCK_THREADS = min(CPUS, 8)
 # Two pools, because the work on a block waits for its kernel tiles.
 _block_pool = ThreadPoolExecutor(BLOCK_THREADS, "block")
 tile_pool = ThreadPoolExecutor(CPUS)
+threadpool_limits(1, "blas")  # its threads would only compete with these, here or on a Dask worker
+
+
+def finished(result: Any) -> Any:
+    """A lazy result worked out, so that another thread or machine can take it."""
+    return list(result) if isinstance(result, Iterator) else result
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -8,14 +8,14 @@ from typing import Any
 
 from anomaly_cli import __version__
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.jobs.runner import Runner, finished
+from anomaly_cli.core.parallel import finished
 
 PATIENCE_SECONDS = 5
 TASKS_AHEAD = 4  # for each worker thread: enough to keep it busy, few enough to bound the results that wait
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Runner]:
+def connect(address: str) -> Iterator[Callable[..., Iterator[Any]]]:
     try:
         import distributed
     except ImportError as error:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
-from anomaly_cli.core.parallel import ordered_map
+from anomaly_cli.core.parallel import finished, ordered_map
 from anomaly_cli.tables.source import Source
 
 Result = TypeVar("Result")
@@ -24,11 +24,6 @@ def run_here(
     if len(tasks) > 1 and all(isinstance(task[0], Source) and task[0].is_small for task in tasks):
         return ordered_map(lambda task: finished(function(shared, *task)), tasks)
     return (function(shared, *task) for task in tasks)
-
-
-def finished(result: Any) -> Any:
-    """A lazy result worked out, so that another thread or machine can take it."""
-    return list(result) if isinstance(result, Iterator) else result
 
 
 @contextmanager
