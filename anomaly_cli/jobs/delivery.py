@@ -15,7 +15,7 @@ from anomaly_cli.jobs.scoring import Piece, Scoring, Tally
 from anomaly_cli.jobs.top import best
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.storage.atomic import check_destinations, writing
-from anomaly_cli.tables.csv.records import joined
+from anomaly_cli.tables.cells import joined
 from anomaly_cli.tables.source import DECOMPRESSORS, Source
 
 Warn = Callable[[str], None]

@@ -13,9 +13,8 @@ from anomaly_cli.core.model import Model
 from anomaly_cli.jobs.judging import Judge, Judged
 from anomaly_cli.jobs.top import highest
 from anomaly_cli.output.rows import Scored, Writer
-from anomaly_cli.tables.csv.block import PROBLEMS_NAMED
-from anomaly_cli.tables.csv.dialect import Dialect
-from anomaly_cli.tables.csv.records import joined
+from anomaly_cli.tables.block import PROBLEMS_NAMED, Layout
+from anomaly_cli.tables.cells import joined
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import RowReader, Rows
 from anomaly_cli.tables.source import Source
@@ -70,20 +69,20 @@ class Scoring:
     model: Model
     output: Output
 
-    def writer(self, layout: Dialect) -> Writer:
+    def writer(self, layout: Layout) -> Writer:
         return Writer(layout, self.output.format or "csv", explain=self.output.explain)
 
-    def layout(self, source: Source) -> Dialect:
-        return RowReader(source, self.read_options, self.model.columns, keep=True).table.dialect
+    def layout(self, source: Source) -> Layout:
+        return RowReader(source, self.read_options, self.model.columns, keep=True).table.layout
 
-    def open(self, source: Source, layout: Dialect | None = None) -> tuple[Writer, Iterator[Piece]]:
+    def open(self, source: Source, layout: Layout | None = None) -> tuple[Writer, Iterator[Piece]]:
         """The scored rows, laid out like `layout` or else like the file itself."""
         reader = RowReader(source, self.read_options, self.model.columns)
-        writer = self.writer(layout or reader.table.dialect)
-        writer.check(reader.table.dialect, source.name)
+        writer = self.writer(layout or reader.table.layout)
+        writer.check(reader.table.layout, source.name)
         return writer, Judge(self.model).map(partial(self._piece, reader.positions, writer), reader)
 
-    def pieces(self, source: Source, layout: Dialect) -> Iterator[Piece]:
+    def pieces(self, source: Source, layout: Layout) -> Iterator[Piece]:
         return self.open(source, layout)[1]
 
     def _piece(self, positions: list[int], writer: Writer, judged: Judged) -> Piece:

@@ -28,7 +28,7 @@ def best_model(
 ) -> tuple[Model, list[Entry]]:
     """If the training files have the label column too, the rows that it marks are left out."""
     require_both_classes(int(rows.anomalous.sum()), int((~rows.anomalous).sum()))
-    names = RowReader(training[0], read_options, columns, keep=True).table.dialect.names
+    names = RowReader(training[0], read_options, columns, keep=True).table.layout.names
     labelled = locate([label.column], names) != [None]
     settings = Settings("multivariate", seed=seed)  # its summary serves every model
     summary = (

@@ -14,9 +14,11 @@ from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.explain import Reason
 from anomaly_cli.core.words import listed, printable
-from anomaly_cli.tables.csv.block import Block
+from anomaly_cli.tables.block import Block, Layout
+from anomaly_cli.tables.cells import joined
+from anomaly_cli.tables.csv.block import CsvBlock
 from anomaly_cli.tables.csv.dialect import Dialect, quote_cell
-from anomaly_cli.tables.csv.records import ALIGNED, joined
+from anomaly_cli.tables.csv.records import ALIGNED
 from anomaly_cli.tables.names import FLAG, OUTPUT_NAMES, REASON, SCORE, folded, locate
 
 LARGEST = np.finfo(float).max
@@ -41,8 +43,8 @@ class Scored:
 class Writer:
     """Lays rows out like the first input: its columns, less any earlier scores, then the new ones."""
 
-    def __init__(self, first: Dialect, form: str, *, explain: bool) -> None:
-        self.first, self.form = first, form
+    def __init__(self, first: Layout, form: str, *, explain: bool) -> None:
+        self.first, self.form = Dialect.of(first), form
         self.names = [name for name in first.names if folded(name) not in OUTPUT_NAMES]
         self.added = OUTPUT_NAMES[: 3 if explain else 2]
 
@@ -59,12 +61,12 @@ class Writer:
             typed = delimiter.join(quote_cell(cell, delimiter) for cell in kept)
         return (delimiter.join([typed, *self.added]) + "\n").encode()
 
-    def check(self, dialect: Dialect, name: str) -> None:
+    def check(self, layout: Layout, name: str) -> None:
         """Refuse a later input with columns that the table has no place for."""
-        placed = set(locate(self.names, dialect.names))
+        placed = set(locate(self.names, layout.names))
         extra = [
             name
-            for at, name in enumerate(dialect.names)
+            for at, name in enumerate(layout.names)
             if at not in placed and folded(name) not in OUTPUT_NAMES
         ]
         if extra and self.form != "scores":
@@ -87,9 +89,11 @@ class Writer:
 
     def _csv(self, scored: Scored, scores: pa.Array, flags: pa.Array) -> pa.Array:
         block, delimiter, empty = scored.block, self.first.delimiter, self.first.empty_cell
-        own = block.decimal or ("," if block.dialect.decimal_commas else ".")
-        decimal = own if block.dialect == self.first else "," if self.first.decimal_commas else "."
-        if (block.dialect.names, block.dialect.delimiter, own) == (self.names, delimiter, decimal):
+        dialect = Dialect.of(block.layout)
+        own = block.decimal or ("," if dialect.decimal_commas else ".")
+        decimal = own if dialect == self.first else "," if self.first.decimal_commas else "."
+        alike = (dialect.names, dialect.delimiter, own) == (self.names, delimiter, decimal)
+        if alike and isinstance(block, CsvBlock):
             cells = [pc.ascii_rtrim(block.records, "\r\n")]
         else:
             cells = [
@@ -105,7 +109,7 @@ class Writer:
         return pc.binary_join_element_wise(*cells[:-1], _join(cells[-1], "\n"), delimiter)
 
     def _jsonl(self, scored: Scored, scores: pa.Array, flags: pa.Array) -> pa.Array:
-        positions = dict(zip(self.names, locate(self.names, scored.block.dialect.names), strict=True))
+        positions = dict(zip(self.names, locate(self.names, scored.block.layout.names), strict=True))
         textual = [name for name, at in positions.items() if at not in scored.numbers]
         texts = dict(zip(textual, self.texts(scored.block, textual), strict=True))
         fields = {
@@ -127,7 +131,7 @@ class Writer:
 
     def texts(self, block: Block, names: Sequence[str]) -> list[pa.Array]:
         """The cells of some of the table's columns; null where this input lacks the column."""
-        positions = dict(zip(self.names, locate(self.names, block.dialect.names), strict=True))
+        positions = dict(zip(self.names, locate(self.names, block.layout.names), strict=True))
         texts = iter(block.texts([at for name in names if (at := positions[name]) is not None]))
         return [
             pa.nulls(len(block), pa.string()) if positions[name] is None else next(texts) for name in names

@@ -1,1 +1,1 @@
-"""CSV bytes to blocks of rows, and scored blocks back to bytes."""
+"""A source becomes blocks of typed columns, through pandas."""

@@ -1,15 +1,17 @@
-"""What a cell holds: a number, a gap or something else."""
+"""What a cell holds: a number, a missing value or something else."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 
+TEXT = pd.ArrowDtype(pa.string())
 MISSING = frozenset({"", "na", "nan", "-nan", "null", "n/a", "#n/a", "<na>", "\\n"})
 SPACES = " \u00a0\u202f"
 _GROUPING = SPACES + "'’"  # between thousands, these cannot be taken for a decimal mark
@@ -57,19 +59,18 @@ class MissingValues:
         )
 
 
-def to_numbers(cells: pa.Array, decimal: str, gaps: MissingValues, *, certain: bool) -> tuple[Floats, Mask]:
+def to_numbers(
+    cells: pa.Array, decimal: str, missing: MissingValues, *, certain: bool
+) -> tuple[Floats, Mask]:
     """The cells' values, NaN where there is none, and which cells are unreadable.
 
     `1,234` is read as thousands only if the user has made the decimal mark `certain`.
     """
-    if decimal == ".":
-        with suppress(pa.ArrowInvalid):
-            return _floats(cells), np.zeros(len(cells), bool)
-    cells = pc.utf8_trim_whitespace(cells.fill_null(""))
-    missing = pc.is_in(pc.ascii_lower(cells), pa.array(gaps.texts))
+    cells = pc.utf8_trim_whitespace(cells)
+    absent = pc.is_in(pc.ascii_lower(cells), pa.array(missing.texts))
     mark, other = re.escape(decimal), re.escape(other_mark(decimal))
     readable = pc.match_substring_regex(cells, "(?i)^" + _PLAIN.replace(r"\.", mark) + "$")
-    odd = pc.invert(pc.or_(readable, missing))
+    odd = pc.invert(pc.or_(readable, absent))
     if pc.any(odd).as_py():
         thousands = (
             rf"^[+-]?[1-9]\d{{0,2}}(([{_GROUPING}]\d{{3}})+({mark}\d+)?"
@@ -81,13 +82,32 @@ def to_numbers(cells: pa.Array, decimal: str, gaps: MissingValues, *, certain: b
             rest = pc.replace_substring(rest, separator, "")
         cells = pc.replace_with_mask(cells, odd, rest)
         readable = pc.replace_with_mask(readable, odd, valid)
-    cells = pc.if_else(pc.and_not(readable, missing), cells, None)
-    values = _floats(pc.replace_substring(cells, ",", ".") if decimal == "," else cells)
-    return values, ~mask(pc.or_(readable, missing))
+    cells = pc.if_else(pc.and_not(readable, absent), cells, None)
+    values = (pc.replace_substring(cells, ",", ".") if decimal == "," else cells).cast(pa.float64())
+    return values.to_numpy(zero_copy_only=False), ~mask(pc.or_(readable, absent))
 
 
-def _floats(cells: pa.Array) -> Floats:
-    return np.asarray(cells.cast(pa.float64()).to_numpy(zero_copy_only=False))
+def as_text(cells: pa.Array | pa.ChunkedArray, *, keep_times: bool = False) -> pa.Array:
+    """A column as one array of strings, in which a null is an empty cell."""
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if keep_times and pa.types.is_timestamp(cells.type):
+        return cells
+    return cells.cast(pa.string()).fill_null("")
+
+
+def offsets(texts: pa.Array) -> Ints:
+    """Where each string starts in `joined(texts)`, and where the last one ends."""
+    found = np.frombuffer(texts.buffers()[1], np.int32)[texts.offset :][: len(texts) + 1]
+    return np.asarray(found - found[0])
+
+
+def joined(texts: pa.Array) -> pa.Buffer:
+    """The strings of an array end to end, without a copy."""
+    if not len(texts):
+        return pa.py_buffer(b"")
+    _, starts, data = texts.buffers()
+    start, stop = np.frombuffer(starts, np.int32)[[texts.offset, texts.offset + len(texts)]]
+    return data[start:stop]
 
 
 def mask(flags: pa.Array) -> Mask:
@@ -96,5 +116,5 @@ def mask(flags: pa.Array) -> Mask:
 
 def distinct_cells(cells: pa.Array) -> tuple[Ints, list[str]]:
     """Each cell as an index into the distinct ones, so that Python code sees each text once."""
-    encoded = cells.dictionary_encode()
+    encoded = as_text(cells).dictionary_encode()
     return encoded.indices.to_numpy().astype(int), encoded.dictionary.to_pylist()

@@ -8,8 +8,8 @@ import pyarrow as pa
 from anomaly_cli.core.arrays import Mask
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import quoted
+from anomaly_cli.tables.block import Block
 from anomaly_cli.tables.cells import MISSING, NUMBER, distinct_cells, rough_value
-from anomaly_cli.tables.csv.block import Block
 
 _USUAL = {1.0: True, "true": True, "yes": True, 0.0: False, "false": False, "no": False}
 
@@ -20,19 +20,19 @@ class Label:
     anomaly_value: str | None = None
     normal_value: str | None = None
 
-    def read(self, block: Block, column: int, cells: pa.Array) -> Mask:
-        """Which rows are anomalous. A row with no label is unreadable."""
+    def read(self, block: Block, column: int, cells: pa.Array) -> tuple[Block, Mask]:
+        """The block with its unlabelled rows rejected, and which rows are anomalous."""
         codes, texts = distinct_cells(cells)
         meanings = [self._meaning(text) for text in texts]
         unknown = np.array([meaning is None for meaning in meanings])[codes]
         missing = np.array([text.strip().lower() in MISSING for text in texts])[codes]
-        block.reject(unknown & missing, column, lambda _: "the label is missing")
+        block = block.rejecting(unknown & missing, column, lambda _: "the label is missing")
         for row in np.flatnonzero(unknown & ~block.unreadable)[:1].tolist():
             raise UserError(
                 f"{block.place(row, column)}: cannot tell whether the label {quoted(texts[codes[row]])} is "
                 "normal or anomalous. Say which with --anomaly-value or --normal-value."
             )
-        return np.array(meanings, bool)[codes]
+        return block, np.array(meanings, bool)[codes]
 
     def _meaning(self, text: str) -> bool | None:
         key = _key(text)

@@ -13,9 +13,9 @@ from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.words import quoted
+from anomaly_cli.tables.block import Block
 from anomaly_cli.tables.cells import MissingValues, canonical, distinct_cells
-from anomaly_cli.tables.csv.block import Block
-from anomaly_cli.tables.csv.table import Table
+from anomaly_cli.tables.formats import open_table
 from anomaly_cli.tables.labels import Label
 from anomaly_cli.tables.names import locate, require
 from anomaly_cli.tables.options import ReadOptions
@@ -50,9 +50,8 @@ class RowReader:
         keep: bool = False,
     ) -> None:
         self.columns, self.label = columns, label
-        self.table = Table(
-            source, replace(read_options, na=(*read_options.na, *columns.na)), columns.names, keep=keep
-        )
+        self._read_options = replace(read_options, na=(*read_options.na, *columns.na))
+        self.table = open_table(source, self._read_options, columns.names, keep=keep)
         by = [] if columns.by is None else [columns.by]
         found = self._find([*columns.names, *by])
         self.positions = found[: len(columns.names)]
@@ -74,8 +73,8 @@ class RowReader:
 
     def _find(self, wanted: list[str]) -> list[int]:
         """By name or, in a file without names, by their place in the training file."""
-        names, trained = self.table.dialect.names, self.columns.header
-        if self.table.dialect.header is not None:
+        names, trained = self.table.layout.names, self.columns.header
+        if self.table.layout.has_header:
             return require(wanted, names, self.table.name)
         numbers = [
             name if at is None else str(at + 1)
@@ -93,26 +92,26 @@ class RowReader:
         return ordered_map(lambda block: function(self._read(block)), self.table.blocks(self._numeric))
 
     def _read(self, block: Block) -> Rows:
-        values, texts = block.read(self._numeric, self._textual)
+        block, values, texts = block.read(self._numeric, self._textual)
         if 0 not in self._textual:  # as a group or a category, "total" is a name like any other
-            block.reject_totals()
+            block = block.rejecting_totals()
         for at, name in enumerate(self.columns.names if self.columns.levels else ()):
             if name in self.columns.levels:
                 values = np.insert(values, at, self._level_numbers(name, texts.pop(0)), axis=1)
         groups = None if self.columns.by is None else _groups(texts.pop(0))
-        anomalous = (
-            self.label.read(block, self._textual[-1], texts[0]) if self.label else np.zeros(len(block), bool)
-        )
+        anomalous = np.zeros(len(block), bool)
+        if self.label:
+            block, anomalous = self.label.read(block, self._textual[-1], texts[0])
         if block.unreadable.any():
             values = np.where(block.unreadable[:, None], np.nan, values)
         return Rows(block, values, groups, anomalous)
 
     def _level_numbers(self, name: str, cells: pa.Array) -> Floats:
         known = {level: number for number, level in enumerate(self.columns.levels[name])}
-        gaps = MissingValues(self.table.read_options.na)
+        missing = MissingValues(self._read_options.na)
         codes, texts = distinct_cells(cells)
         return np.array(
-            [np.nan if text in gaps else known.get(canonical(text), len(known)) for text in texts], float
+            [np.nan if text in missing else known.get(canonical(text), len(known)) for text in texts], float
         )[codes]
 
 

@@ -9,8 +9,9 @@ import pyarrow as pa
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns, log_unit
 from anomaly_cli.core.words import listed, quoted
-from anomaly_cli.tables.cells import MissingValues, canonical, distinct_cells
-from anomaly_cli.tables.csv.table import Table
+from anomaly_cli.tables.block import Table
+from anomaly_cli.tables.cells import MissingValues, as_text, canonical, distinct_cells
+from anomaly_cli.tables.formats import open_table
 from anomaly_cli.tables.measurements import reason_to_leave_out, values_of
 from anomaly_cli.tables.names import locate, require
 from anomaly_cli.tables.options import ReadOptions
@@ -40,8 +41,8 @@ def survey(
     sources: Sequence[Source], read_options: ReadOptions, column_options: ColumnOptions, label: str | None
 ) -> tuple[Columns, dict[str, str]]:
     """The columns to use, and the reason why each of the others is left out."""
-    first = Table(sources[0], read_options, keep=True)
-    header = first.dialect.names
+    first = open_table(sources[0], read_options, keep=True)
+    header = first.layout.names
     if len(header) > MAX_COLUMNS:
         raise UserError(f"{first.name} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}.")
 
@@ -99,23 +100,24 @@ def _look(
     categorical: list[str],
 ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
     """The first filled cells of the `numeric` columns, and every level of the `categorical` ones."""
-    gaps = MissingValues(read_options.na)
+    missing = MissingValues(read_options.na)
     cells: dict[str, list[str]] = {name: [] for name in numeric}
     levels: dict[str, set[str]] = {name: set() for name in categorical}
     head = int(np.clip(HEAD_CELLS // max(len(numeric), 1), *HEAD_ROWS))
     pending = [*numeric, *categorical]
     for table in _tables(first, later, read_options):
-        found = dict(zip(first.dialect.names, locate(first.dialect.names, table.dialect.names), strict=True))
+        found = dict(zip(first.layout.names, locate(first.layout.names, table.layout.names), strict=True))
         for block in table.blocks():
             present = {name: at for name in pending if (at := found[name]) is not None}
-            for name, texts in zip(present, block.texts(list(present.values())), strict=True):
+            block, _, columns = block.read((), list(present.values()))
+            for name, texts in zip(present, map(as_text, columns), strict=True):
                 texts = texts.filter(~block.unreadable)
                 if name in levels:
-                    _add_levels(name, levels[name], texts, gaps)
+                    _add_levels(name, levels[name], texts, missing)
                     continue
-                cells[name] += _filled(texts[:head], gaps, head)
+                cells[name] += _filled(texts[:head], missing, head)
                 if (wanted := ENOUGH_CELLS - len(cells[name])) > 0:
-                    cells[name] += _filled(texts[head:], gaps, wanted)
+                    cells[name] += _filled(texts[head:], missing, wanted)
             # With no readable row there is nothing to judge by, and the cause is named at once.
             readable = block.readable() if block.unreadable.all() else ~block.unreadable
             head = max(head - int(readable.sum()), 0)
@@ -127,17 +129,17 @@ def _look(
 
 def _tables(first: Table, later: Sequence[Source], read_options: ReadOptions) -> Iterator[Table]:
     yield first
-    yield from (Table(source, read_options, keep=True) for source in later)
+    yield from (open_table(source, read_options, keep=True) for source in later)
 
 
-def _filled(texts: pa.Array, gaps: MissingValues, most: int) -> list[str]:
+def _filled(texts: pa.Array, missing: MissingValues, most: int) -> list[str]:
     codes, distinct = distinct_cells(texts)
-    filled = np.array([text not in gaps for text in distinct], bool)
+    filled = np.array([text not in missing for text in distinct], bool)
     return [distinct[code].strip() for code in codes[filled[codes]][:most]]
 
 
-def _add_levels(name: str, levels: set[str], texts: pa.Array, gaps: MissingValues) -> None:
-    levels.update(canonical(text) for text in texts.unique().to_pylist() if text not in gaps)
+def _add_levels(name: str, levels: set[str], texts: pa.Array, missing: MissingValues) -> None:
+    levels.update(canonical(text) for text in texts.unique().to_pylist() if text not in missing)
     if len(levels) > MAX_LEVELS:
         raise UserError(
             f"{quoted(name)} has more than {MAX_LEVELS} distinct values, the limit for --categorical. "

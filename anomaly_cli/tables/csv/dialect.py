@@ -10,6 +10,7 @@ from itertools import chain, pairwise
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import quoted
+from anomaly_cli.tables.block import Layout
 from anomaly_cli.tables.cells import MISSING, NUMBER, other_mark
 from anomaly_cli.tables.csv.records import ALIGNED, MAX_RECORD_BYTES
 from anomaly_cli.tables.names import distinct, locate
@@ -23,16 +24,19 @@ csv.field_size_limit(2 * MAX_RECORD_BYTES)
 
 
 @dataclass(frozen=True)
-class Dialect:
+class Dialect(Layout):
     delimiter: str
-    titles: list[str]  # the header's cells or, without one, the columns' numbers
     header: str | None  # as typed, with one field for each name
     preamble: int  # lines before the first row, the header included
     decimal_commas: bool  # seen in any column: the mark to write when the measurements show none
 
-    @cached_property
-    def names(self) -> list[str]:
-        return distinct(self.titles)
+    @staticmethod
+    def of(layout: Layout) -> "Dialect":
+        """A CSV input's own dialect, and plain CSV for any other."""
+        if isinstance(layout, Dialect):
+            return layout
+        header = ",".join(quote_cell(title, ",") for title in layout.titles)
+        return Dialect(layout.titles, True, ",", header, 1, False)
 
     @property
     def empty_cell(self) -> str:
@@ -194,7 +198,8 @@ class _Guess:
             titles = (row for row in self.rows if row.comment or (row.extent == 1 < self.width and row.words))
             skipped = {row.start for row in titles if not self._is_data(row)}
             first = next((row for row in self.rows if row.start not in skipped), self.rows[-1])
-            return Dialect(self.delimiter, [str(n + 1) for n in range(self.width)], None, first.start, commas)
+            numbers = [str(n + 1) for n in range(self.width)]
+            return Dialect(numbers, False, self.delimiter, None, first.start, commas)
         # With no fitting line, take a line of names anyway: the rows are then reported as the wrong length.
         misfits = (row for row in self.top[::-1] if row.extent > 1 and not row.numbers and not row.comment)
         header = self.named or self.fitting or next(misfits, None)
@@ -211,7 +216,7 @@ class _Guess:
             typed = typed[: typed.rindex(self.delimiter)]
         if self._has_row_names(header):
             cells, typed = ["", *cells], f'""{self.delimiter}{typed}'
-        return Dialect(self.delimiter, cells, typed, header.stop, commas)
+        return Dialect(cells, True, self.delimiter, typed, header.stop, commas)
 
     def _has_row_names(self, header: _Row) -> bool:
         """R's `write.table` starts each row with a quoted name, for which the header has no field."""

@@ -1,4 +1,4 @@
-"""Where records end. pyarrow parses the fields; this keeps each record as typed, to be written back.
+"""Where records end. pandas parses the fields; this keeps each record as typed, to be written back.
 
 A quote opens a cell only at its start, so `5" disk` is plain text.
 """
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from anomaly_cli.core.arrays import Ints, Mask
 from anomaly_cli.core.errors import UserError
+from anomaly_cli.tables.cells import joined, offsets
 from anomaly_cli.tables.source import ENCODING_ADVICE
 
 Bytes = NDArray[np.uint8]
@@ -29,16 +30,16 @@ def split_records(
     for chunk in chunks:
         data = rest + (chunk.removeprefix(b"\n") if after_cr else chunk)
         breaks = _line_breaks(data)
-        ends = np.flatnonzero(_unquoted(breaks, data, delimiter))
-        offsets = np.concatenate([[0], breaks[ends] + 1]).astype(np.int32)
-        rest = data[offsets[-1] :]
+        ends = np.flatnonzero(_unquoted(data, delimiter)[breaks]) if b'"' in data else np.arange(len(breaks))
+        starts = np.concatenate([[0], breaks[ends] + 1]).astype(np.int32)
+        rest = data[starts[-1] :]
         after_cr = not rest and data.endswith(b"\r")
         if len(ends):
             if not data.isascii():
-                decode(data[: offsets[-1]], name, line)
+                decode(data[: starts[-1]], name, line)
             lines = line + np.append(0, ends[:-1] + 1)
             for start in range(0, len(ends), BLOCK_ROWS):
-                part = offsets[start : start + BLOCK_ROWS + 1]
+                part = starts[start : start + BLOCK_ROWS + 1]
                 records = pa.StringArray.from_buffers(len(part) - 1, pa.py_buffer(part), pa.py_buffer(data))
                 yield records, lines[start : start + BLOCK_ROWS]
             line += int(ends[-1]) + 1
@@ -65,41 +66,19 @@ def decode(data: bytes, name: str, line: int) -> str:
         raise UserError(f"{name}, line {line}: this is not UTF-8 text. {ENCODING_ADVICE}") from error
 
 
-def joined(texts: pa.Array) -> pa.Buffer:
-    """The strings of an array end to end, without a copy."""
-    if not len(texts):
-        return pa.py_buffer(b"")
-    _, offsets, data = texts.buffers()
-    start, stop = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
-    return data[start:stop]
-
-
-def for_parser(records: pa.Array, delimiter: str) -> pa.Buffer:
-    """The records without the two things that pyarrow cannot read: alignment, and spaces before a quote."""
-    text = joined(records)
+def field_counts(records: pa.Array, delimiter: str) -> Ints:
+    text, starts = joined(records).to_pybytes(), offsets(records)
     data = np.frombuffer(text, np.uint8)
-    if delimiter == ALIGNED:
-        return pa.py_buffer(_squeezed(data))
-    quotes = data == QUOTE
-    if not (quotes.any() and (quotes[1:] & (data[:-1] == SPACE)).any()):
-        return text
-    runs, inside = _quote_runs(data, delimiter)
-    runs = runs[~inside[:-1]]
-    starts = _padding_start(data, runs)
-    opening = _starts_cell(data, starts, delimiter)
-    data = data.copy()  # each opening quote trades places with the first space before it
-    data[runs[opening]] = SPACE
-    data[starts[opening]] = QUOTE
-    return pa.py_buffer(data)
-
-
-def field_counts(text: pa.Buffer, delimiter: str) -> Ints:
-    """How many fields each record of `for_parser`'s text has."""
-    data = text.to_pybytes()
-    breaks = _line_breaks(data)
-    delimiters = np.flatnonzero(np.frombuffer(data, np.uint8) == ord(delimiter))
-    ends, delimiters = (found[_unquoted(found, data, delimiter)] for found in (breaks, delimiters))
-    return np.diff(np.searchsorted(delimiters, ends), prepend=0) + 1
+    if delimiter == ALIGNED:  # a field ends at the first blank after it
+        blank = (data == SPACE) | (data == TAB) | (data == LF) | (data == CR)
+        ends = blank & np.append(False, ~blank[:-1])
+    else:
+        ends = data == ord(delimiter)
+    if b'"' in text:
+        ends &= _unquoted(text, delimiter)
+    counter = np.min_scalar_type(np.diff(starts).max())  # the narrower, the faster
+    counts: Ints = np.add.reduceat(ends.view(np.uint8), starts[:-1], dtype=counter).astype(int)
+    return counts if delimiter == ALIGNED else counts + 1
 
 
 def _line_breaks(text: bytes) -> Ints:
@@ -110,26 +89,20 @@ def _line_breaks(text: bytes) -> Ints:
     return np.flatnonzero(breaks)
 
 
-def _unquoted(positions: Ints, text: bytes, delimiter: str) -> Mask:
-    if b'"' not in text:
-        return np.ones(len(positions), bool)
-    runs, inside = _quote_runs(np.frombuffer(text, np.uint8), delimiter)
-    return ~inside[np.searchsorted(runs, positions)]
-
-
-def _quote_runs(data: Bytes, delimiter: str) -> tuple[Ints, Mask]:
-    """Where each run of quotes starts, and whether the text before each run, and after the last, is quoted.
+def _unquoted(text: bytes, delimiter: str) -> Mask:
+    """Which bytes are outside quoted cells, judging by the runs of quotes.
 
     An even run changes nothing. An odd run at the start of a cell opens or closes a quoted
     cell, and any other odd run leaves us outside: it closes a cell, or is plain text.
     """
+    data = np.frombuffer(text, np.uint8)
     quotes = np.flatnonzero(data == QUOTE)
     first = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
     runs, odd = quotes[first], np.diff(first, append=len(quotes)) & 1 == 1
     leading = _starts_cell(data, runs if delimiter == ALIGNED else _padding_start(data, runs), delimiter)
     toggles = np.cumsum(odd & leading)
     since_outside = toggles - np.maximum.accumulate(toggles * (odd & ~leading))
-    return runs, np.append(False, since_outside & 1 == 1)
+    return np.repeat(np.append(True, since_outside & 1 == 0), np.diff(runs, prepend=0, append=len(data)))
 
 
 def _starts_cell(data: Bytes, positions: Ints, delimiter: str) -> Mask:
@@ -146,17 +119,3 @@ def _padding_start(data: Bytes, positions: Ints) -> Ints:
     spaces = np.append(False, data == SPACE)
     run_starts = np.flatnonzero(spaces[1:] & ~spaces[:-1])
     return np.where(padded, run_starts[np.searchsorted(run_starts, positions) - 1], positions)
-
-
-def _squeezed(data: Bytes) -> Bytes:
-    """One space between the cells of aligned columns, and none round them."""
-    blank = (data == SPACE) | (data == TAB)
-    line_end = (data == LF) | (data == CR)
-    if (data == QUOTE).any():
-        runs, inside = _quote_runs(data, ALIGNED)
-        outside = np.repeat(~inside, np.diff(runs, prepend=0, append=len(data)))
-        blank &= outside
-        line_end &= outside
-    keep = ~(blank & np.append((blank | line_end)[1:], True))
-    data, blank, line_end = np.where(blank, SPACE, data)[keep], blank[keep], line_end[keep]
-    return np.asarray(data[~(blank & np.append(True, line_end[:-1]))])

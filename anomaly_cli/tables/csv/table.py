@@ -1,8 +1,9 @@
-"""An open input: its dialect, then its rows in blocks."""
+"""An open CSV input: its dialect, then its rows in blocks."""
 
 import codecs
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.tables.cells import mask
-from anomaly_cli.tables.csv.block import Block
+from anomaly_cli.tables.csv.block import CsvBlock
 from anomaly_cli.tables.csv.dialect import (
     DELIMITERS,
     SAMPLE_ROWS,
@@ -23,21 +24,20 @@ from anomaly_cli.tables.csv.dialect import (
 )
 from anomaly_cli.tables.csv.records import check_length, decode, split_records
 from anomaly_cli.tables.options import ReadOptions
-from anomaly_cli.tables.source import ENCODING_ADVICE, Source
+from anomaly_cli.tables.source import ENCODING_ADVICE
 
 # With long rows, an unclosed quote or endless comments, the dialect is found from this much.
 SAMPLE_BYTES, SAMPLE_LINES = 1 << 20, 20_000
 DECIMAL_ROWS = 200  # how many rows with a fraction are searched for a clear one
 
 
-class Table:
+class CsvTable:
     def __init__(
-        self, source: Source, read_options: ReadOptions, expected: Sequence[str] = (), *, keep: bool = False
+        self, name: str, chunks: Iterator[bytes], read_options: ReadOptions, expected: Sequence[str]
     ) -> None:
-        """Read up to the header, which should hold the `expected` names. `keep` allows a second reading."""
-        self.name, self.read_options, self.decimal = source.name, read_options, read_options.decimal
-        self._chunks = source.chunks(read_options.encoding, keep=keep)
-        self.dialect, self._above, self._head = self._open(expected)
+        self.name, self._chunks = name, chunks
+        self.read_options, self.decimal = read_options, read_options.decimal
+        self.layout, self._above, self._head = self._open(expected)
 
     def _open(self, expected: Sequence[str]) -> tuple[Dialect, list[bytes], bytes]:
         """The dialect, the lines above the first row, and the bytes already read below them."""
@@ -68,25 +68,25 @@ class Table:
         above = lines[: dialect.preamble]
         return dialect, above, head[sum(map(len, above)) :]
 
-    def blocks(self, numeric: Sequence[int] = ()) -> Iterator[Block]:
+    def blocks(self, numeric: Sequence[int] = ()) -> Iterator[CsvBlock]:
         """The rows. The first fraction in a `numeric` column settles the decimal mark."""
         chunks = chain([self._head], self._chunks)
         for records, lines in split_records(
-            chunks, self.dialect.delimiter, self.name, self.dialect.preamble + 1
+            chunks, self.layout.delimiter, self.name, self.layout.preamble + 1
         ):
             block = self._without_filler(
-                Block(self.name, self.dialect, self.read_options, self.decimal, records, lines)
+                CsvBlock(self.name, self.layout, self.read_options, self.decimal, records, lines)
             )
             if not len(block):
                 continue
             if numeric and not self.decimal:
-                self.decimal = block.decimal = self._decimal_in(block, numeric)
-            yield block
+                self.decimal = self._decimal_in(block, numeric)
+            yield replace(block, decimal=self.decimal)
 
-    def _without_filler(self, block: Block) -> Block:
+    def _without_filler(self, block: CsvBlock) -> CsvBlock:
         """Drop blank and separator-only rows, and the top of the file where `cat` has repeated it."""
-        blank = self.dialect.delimiter + DELIMITERS + "\r\n" + ('"' if len(self.dialect.names) > 1 else "")
-        above = [*self._above, self.dialect.header.encode()] if self.dialect.header else []
+        blank = self.layout.delimiter + DELIMITERS + "\r\n" + ('"' if len(self.layout.names) > 1 else "")
+        above = [*self._above, self.layout.header.encode()] if self.layout.header else []
         worded = [line.rstrip(b"\r\n") for line in above if re.search(rb"[A-Za-z\x80-\xff]", line)]
         tops = [*worded, *(codecs.BOM_UTF8 + line for line in worded)]
         if not len(rows := block.starting_with(blank.encode() + b"".join(top[:1] for top in tops))):
@@ -96,12 +96,12 @@ class Table:
         filler = rows[mask(pc.or_(repeated, pc.equal(pc.ascii_ltrim(records, blank), "")))]
         return block.take(np.delete(np.arange(len(block)), filler)) if len(filler) else block
 
-    def _decimal_in(self, block: Block, numeric: Sequence[int]) -> str | None:
+    def _decimal_in(self, block: CsvBlock, numeric: Sequence[int]) -> str | None:
         cells = block.cells(0)  # the first row usually tells, and spares a search
-        if len(cells) == len(self.dialect.names) and (mark := clear_decimal(cells[at] for at in numeric)):
+        if len(cells) == len(self.layout.names) and (mark := clear_decimal(cells[at] for at in numeric)):
             return mark
         rows = np.flatnonzero(
-            mask(pc.match_substring_regex(block.records, fraction_pattern(self.dialect.delimiter)))
+            mask(pc.match_substring_regex(block.records, fraction_pattern(self.layout.delimiter)))
         )
         if not len(rows):
             return None
@@ -113,7 +113,7 @@ class Table:
             return None
         near = block.take(np.union1d(np.arange(min(SAMPLE_ROWS, len(block))), rows[:DECIMAL_ROWS]))
         mark, doubtful = find_decimal(
-            [cells.to_pylist() for cells in near.texts(numeric)], self.dialect.delimiter
+            [cells.to_pylist() for cells in near.texts(numeric)], self.layout.delimiter
         )
         if doubtful is not None:
             raise UserError(

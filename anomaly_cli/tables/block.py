@@ -1,0 +1,128 @@
+"""What every format gives: a `Table`, which has a `Layout` and is read in `Block`s."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.words import quoted
+from anomaly_cli.tables.cells import NUMBER, MissingValues, as_text, to_numbers
+from anomaly_cli.tables.names import distinct
+from anomaly_cli.tables.options import ReadOptions
+
+PROBLEMS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Layout:
+    titles: list[str]  # the header's cells or, without one, the columns' numbers
+    has_header: bool
+
+    @cached_property
+    def names(self) -> list[str]:
+        return distinct(self.titles)
+
+
+class Table(Protocol):
+    name: str
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def blocks(self, numeric: Sequence[int] = ()) -> Iterator["Block"]:
+        """The rows, of which the `numeric` columns will be read as numbers."""
+
+
+@dataclass(frozen=True)
+class Block(ABC):
+    """A run of rows from one input, parsed on demand."""
+
+    name: str
+    layout: Layout
+    read_options: ReadOptions
+    decimal: str | None  # None until a fraction has shown the mark
+    records: Any  # the rows as the format has them, in an Arrow container
+    lines: Ints
+    rejected: Mask | None = None
+    faults: Mapping[int, str] = field(default_factory=dict)  # of the first few rejected rows
+
+    @abstractmethod
+    def _parse(self, numeric: Sequence[int], textual: Sequence[int]) -> tuple[Self, pd.DataFrame]:
+        """The block with its malformed rows rejected, and these columns, labelled by position.
+
+        A `numeric` column comes as numbers if all its cells are plain ones, and otherwise as text.
+        """
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: Ints) -> Self:
+        records, lines = self.records.take(rows), self.lines[rows]
+        return replace(self, records=records, lines=lines, rejected=self.unreadable[rows], faults={})
+
+    def read(self, numeric: Sequence[int], textual: Sequence[int]) -> tuple[Self, Floats, list[pa.Array]]:
+        """The block with its unreadable rows rejected, the `numeric` columns as a matrix with NaN
+        for missing values, and the `textual` ones as text, or as timestamps where the format has them.
+        """
+        values = np.empty((len(self), len(numeric)), order="F")
+        if not (len(self) and (numeric or textual)):
+            return self, values, [pa.array([], pa.string()) for _ in textual]
+        block, frame = self._parse(numeric, textual)
+        missing, certain = MissingValues(self.read_options.na), self.read_options.decimal is not None
+        plain = frame.select_dtypes("number")
+        numbers = dict(zip(plain.columns.tolist(), plain.to_numpy(float, na_value=np.nan).T, strict=True))
+        for at, column in enumerate(numeric):
+            if column not in numbers:
+                cells = as_text(pa.array(frame[column].astype("str")))
+                numbers[column], bad = to_numbers(cells, self.decimal or ".", missing, certain=certain)
+                block = block.rejecting(bad, column, partial(self._not_a_number, cells))
+            values[:, at] = numbers[column]
+        if missing.values:
+            values[np.isin(values, missing.values)] = np.nan
+        return block, values, [as_text(pa.array(frame[column]), keep_times=True) for column in textual]
+
+    def texts(self, columns: Sequence[int]) -> list[pa.Array]:
+        """The cells of some columns, without their quotes."""
+        return list(map(as_text, self.read((), columns)[2]))
+
+    def _not_a_number(self, cells: pa.Array, row: int) -> str:
+        if NUMBER.fullmatch((cell := cells[row].as_py()).strip()):
+            mark = "comma" if self.decimal == "," else "point"
+            advice = "--decimal names the mark, and lets the other separate thousands"
+            return f"{quoted(cell)} does not go with the decimal {mark} in use ({advice})"
+        return f"{quoted(cell)} is not a number"
+
+    def rejecting(self, rows: Mask, column: int | None, describe: Callable[[int], str]) -> Self:
+        new = np.flatnonzero(rows & ~self.unreadable)[:PROBLEMS_NAMED].tolist()
+        faults = {row: f"{self.place(row, column)}: {describe(row)}" for row in new}
+        return replace(self, rejected=self.unreadable | rows, faults={**self.faults, **faults})
+
+    def rejecting_totals(self) -> Self:
+        """A spreadsheet's sums are all numbers, and would be learnt or flagged like any other row."""
+        return self
+
+    @property
+    def unreadable(self) -> Mask:
+        return np.zeros(len(self), bool) if self.rejected is None else self.rejected
+
+    @property
+    def problems(self) -> list[str]:
+        """What is wrong with the first few unreadable rows."""
+        return [self.faults[row] for row in sorted(self.faults)[:PROBLEMS_NAMED]]
+
+    def readable(self) -> Mask:
+        """For the commands that stop at an unreadable row unless told to skip it."""
+        if self.problems and not self.read_options.skip_bad_rows:
+            raise UserError(f"{self.problems[0]}. Mend the row, or leave such rows out with --skip-bad-rows.")
+        return ~self.unreadable
+
+    def place(self, row: int, column: int | None = None) -> str:
+        where = f"{self.name}, line {self.lines[row]}"
+        return where if column is None else f"{where}, column {quoted(self.layout.names[column])}"
