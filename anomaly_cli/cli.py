@@ -1,6 +1,9 @@
 """The `anomaly` command: the one place where errors and signals become exit codes."""
 
+import atexit
+import ctypes
 import gc
+import logging
 import os
 import signal
 import sys
@@ -24,6 +27,9 @@ from anomaly_cli.storage.atomic import discard_unfinished
 
 FAILURE, BROKEN_PIPE = 2, 141
 COMPLETION = "_ANOMALY_COMPLETE"
+FATAL_SIGNALS = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGXCPU")
+OUT_OF_MEMORY = ("failed to map segment", "can't start new thread")  # in the loader's and Python's words
+_libc = ctypes.PyDLL(None)
 
 
 @click.group(
@@ -55,14 +61,17 @@ def run(arguments: Sequence[str]) -> int:
         )
     except (UserError, OSError) as error:
         messages.error(str(error))
-    except MemoryError:
-        messages.error("out of memory.")
     except Exception as error:
         if os.environ.get("ANOMALY_DEBUG"):
             import traceback
 
             traceback.print_exc()
-        messages.error(f"this is a bug in anomaly: {error!r}. ANOMALY_DEBUG=1 shows where; please report it.")
+        if isinstance(error, MemoryError) or any(sign in str(error) for sign in OUT_OF_MEMORY):
+            messages.error("out of memory.")
+        else:
+            messages.error(
+                f"this is a bug in anomaly: {error!r}. ANOMALY_DEBUG=1 shows where; please report it."
+            )
     return FAILURE
 
 
@@ -71,30 +80,50 @@ def main() -> NoReturn:
         from click.shell_completion import shell_complete
 
         sys.exit(FAILURE * shell_complete(anomaly, {}, "anomaly", COMPLETION, instruction))
-    _exit_on_signals()
-    warnings.simplefilter("ignore")
+    _libc.__cxa_atexit(_fail_instead, None, None)
+    warnings.simplefilter("ignore")  # what libraries have to say is not for our users
+    logging.disable()
     gc.set_threshold(50_000)  # blocks make no cycles, and the search for them slows the imports
     # OpenBLAS starts threads as it loads, which spin for 0.1 s before core.parallel can limit them.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    code = run(sys.argv[1:])
+    code = FAILURE
+    try:
+        _die_cleanly_on_signals()
+        code = run(sys.argv[1:])
+        _clean_up()
+    finally:
+        os._exit(code)  # all output is flushed, and a normal exit would wait for threads that still read
+
+
+def _clean_up() -> None:
     discard_unfinished()
-    os._exit(code)  # all output is flushed, and a normal exit would wait for threads that are still reading
+    atexit._run_exitfuncs()  # with no home to write in, matplotlib has a temporary folder to remove
 
 
-def _exit_on_signals() -> None:
+@ctypes.CFUNCTYPE(None)  # type: ignore[untyped-decorator]
+def _fail_instead() -> None:
+    """Runs if a library calls C's `exit`. OpenBLAS does, with 1, when it is out of memory."""
+    try:
+        discard_unfinished()
+        messages.error("a library gave up, most likely out of memory.")
+    finally:
+        os._exit(FAILURE)
+
+
+def _die_cleanly_on_signals() -> None:
     """Take Ctrl-C and `kill` on a thread of their own. OSQP replaces a handler, and would swallow them."""
-    signals = {
-        number
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        if signal.getsignal(number) != signal.SIG_IGN
-    }
+    signals = {signal.Signals[name] for name in FATAL_SIGNALS}
+    signals = {number for number in signals if signal.getsignal(number) != signal.SIG_IGN}
     signal.pthread_sigmask(signal.SIG_BLOCK, signals)
 
     def wait() -> None:
         number = signal.sigwait(signals)
-        discard_unfinished()
-        if os.isatty(2):
-            os.write(2, b"\x1b[?25h\n")  # a spinner hides the cursor
-        os._exit(128 + number)
+        _clean_up()
+        messages.restore_terminal()
+        # A shell stops its loop only if we die by the signal. Python's `signal` is for the main thread alone.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+        _libc.signal(number, None)
+        signal.raise_signal(number)
+        os._exit(128 + number)  # a container's first process cannot be killed so
 
     threading.Thread(target=wait, daemon=True).start()

@@ -16,9 +16,9 @@ pytestmark = pytest.mark.usefixtures("model")
 PIPE = subprocess.PIPE
 
 
-def at_a_terminal(line):
+def at_a_terminal(line, term="xterm"):
     ours, theirs = pty.openpty()
-    environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    environment = os.environ | {"TERM": term, "COLUMNS": "100"}
     with subprocess.Popen(
         ["anomaly", *line.split()], stdin=theirs, stdout=theirs, stderr=theirs, env=environment
     ):
@@ -43,7 +43,7 @@ def test_a_live_pipe_is_answered_row_by_row_and_ctrl_c_ends_it():
             process.stdin.write(line)
             assert process.stdout.readline().endswith(ending)
         process.send_signal(signal.SIGINT)
-        assert (process.wait(10), process.stderr.read()) == (130, b"")
+        assert (process.wait(10), process.stderr.read()) == (-signal.SIGINT, b"")
 
 
 def patched(patch, line):
@@ -65,17 +65,21 @@ def test_ctrl_c_in_the_solver():
     with patched(solve_for_ever, "fit train.csv -o new.npz --nu 0.3") as process:
         assert process.stdout.readline() == b"solving\n"
         process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
+        assert process.wait(60) == -signal.SIGINT
     assert not Path("new.npz").exists()
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "number", [signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU, signal.SIGKILL]
+)
 def test_a_kill_leaves_the_old_output_whole(number):
     write("out.csv", "old")
-    with subprocess.Popen(["anomaly", "score", "m.npz", "-o", "out.csv"], stdin=PIPE) as process:
+    with subprocess.Popen(
+        "ulimit -c 0; exec anomaly score m.npz -o out.csv", shell=True, stdin=PIPE
+    ) as process:
         process.stdin.write(b"a,b\n" + b"10,20\n" * 200_000)  # more than a pipe holds, so it has begun
         process.send_signal(number)
-        process.wait(10)
+        assert process.wait(60) == -number
     assert Path("out.csv").read_text() == "old"
     assert number == signal.SIGKILL or sorted(os.listdir()) == ["m.npz", "out.csv", "train.csv"]
 
@@ -91,6 +95,22 @@ def test_a_full_disk_is_an_error_and_loses_nothing():
     for command in ("score m.npz train.csv", "inspect m.npz", "--help"):
         result = shell(f"anomaly {command} > /dev/full")
         assert result.returncode == 2 and "No space" in result.stderr
+
+
+@pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-"])
+def test_nowhere_to_say_things_fails_nothing(redirection):
+    assert shell(f"anomaly fit train.csv -o new.npz --model multivariate {redirection}").returncode == 0
+    assert Path("new.npz").read_bytes() == Path("m.npz").read_bytes()
+    assert shell(f"anomaly scan train.csv {redirection}").returncode == 0
+    assert shell(f"anomaly {redirection}").returncode == 2
+
+
+@pytest.mark.parametrize("failure", ["ctypes.CDLL(None).exit(1)", "bytes(1 << 60)"])
+def test_running_out_of_memory_does_not_look_like_an_anomaly(failure):
+    patch = f"import ctypes, os; os.fsync = lambda _: {failure}"  # the first is what OpenBLAS does
+    with patched(patch, "score m.npz train.csv -o out.csv --exit-code") as process:
+        assert b"out of memory" in process.stderr.read() and process.wait(60) == 2
+    assert sorted(os.listdir()) == ["m.npz", "train.csv"]
 
 
 def test_head_ends_it_silently():
@@ -141,6 +161,11 @@ def test_version_and_completion():
         "--explain"
         in shell("_ANOMALY_COMPLETE=bash_complete COMP_WORDS='anomaly score --e' COMP_CWORD=2 anomaly").stdout
     )
+
+
+@pytest.mark.parametrize("line", ["score m.npz absent.csv", "scan train.csv --top 1", "inspect m.npz"])
+def test_a_dumb_terminal_gets_no_escape_codes(line):
+    assert "\x1b" in at_a_terminal(line) and "\x1b" not in at_a_terminal(line, "dumb")
 
 
 def test_at_a_terminal():

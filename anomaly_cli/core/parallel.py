@@ -1,9 +1,12 @@
 """Threads, for work that releases the GIL: parsing, matrix products and `exp`."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -13,7 +16,19 @@ from threadpoolctl import threadpool_limits
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+def usable_cpus(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
+    """Those that we may run on, or fewer under a container's quota (cgroup version 2, then 1)."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # no quota is written as "max", or as -1
+            quota, period = (int(word) for name in names for word in (cgroups / name).read_text().split())
+            if quota > 0:
+                return min(cpus, math.ceil(quota / period))
+    return cpus
+
+
+CPUS = usable_cpus()
 # One thread cuts the input into blocks and cannot feed more than this; each costs a block's memory.
 BLOCK_THREADS = min(CPUS, 8)
 

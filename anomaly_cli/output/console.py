@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from anomaly_cli.core.words import printable
+from anomaly_cli.output import messages
 from anomaly_cli.storage.atomic import writing
 
 STDOUT, STDERR = 1, 2
@@ -43,5 +44,9 @@ def rendered(*parts: RenderableType, terminal: bool) -> str:
 
 
 def show(descriptor: int, *parts: RenderableType) -> None:
-    with writing(f"/dev/fd/{descriptor}") as stream:
-        stream.write(rendered(*parts, terminal=os.isatty(descriptor)).encode())
+    content = rendered(*parts, terminal=os.isatty(descriptor))
+    if descriptor == STDERR:
+        messages.tell(content)
+    else:
+        with writing("-") as stream:
+            stream.write(content.encode())

@@ -1,7 +1,9 @@
 """Where output goes. A file is replaced whole or not at all."""
 
 import os
+import shutil
 import stat
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -9,7 +11,9 @@ from typing import BinaryIO
 from anomaly_cli.core.errors import UserError
 
 _DESCRIPTORS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
+_ACL = "system.posix_acl_access"
 _unfinished: set[str] = set()
+_lock = threading.Lock()  # held while a temporary file is made or renamed
 
 
 def descriptor(path: str) -> int | None:
@@ -60,23 +64,47 @@ def writing(path: str) -> Iterator[BinaryIO]:
 @contextmanager
 def _replacing(path: str) -> Iterator[BinaryIO]:
     temporary = os.path.join(os.path.dirname(path), f".anomaly-{os.urandom(6).hex()}.tmp")
-    _unfinished.add(temporary)
+    replaces = os.path.exists(path)
     try:
-        with open(temporary, "xb") as stream:
-            if os.path.exists(path):
-                old = os.stat(path)
-                with suppress(PermissionError):  # only root may give a file away
-                    os.fchown(stream.fileno(), old.st_uid, old.st_gid)
-                os.fchmod(stream.fileno(), stat.S_IMODE(old.st_mode))
+        with _lock:
+            _unfinished.add(temporary)
+            number = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if replaces else 0o666)
+        with open(number, "wb") as stream:
+            if replaces:
+                _copy_access(path, temporary)
             yield stream
             stream.flush()
-            os.fsync(stream.fileno())
-        os.replace(temporary, path)
+            os.fsync(number)
+        with _lock:
+            os.replace(temporary, path)
     finally:
         _discard(temporary)
 
 
+def _copy_access(path: str, temporary: str) -> None:
+    """Group, owner, mode and ACL, as far as we may. Nobody gains access by what could not be kept."""
+    old = os.stat(path)
+    if _has_acl(temporary):  # the folder's default
+        os.removexattr(temporary, _ACL)
+    with suppress(OSError):  # we are not in that group, or a rootless container has no number for it
+        os.chown(temporary, -1, old.st_gid)
+    shutil.copystat(path, temporary)
+    os.utime(temporary)
+    if os.stat(temporary).st_gid != old.st_gid or _has_acl(temporary) != _has_acl(path):
+        os.chmod(temporary, old.st_mode & (0o707 | (old.st_mode & 0o007) << 3))  # the group is like others
+    with suppress(OSError):  # only root may give a file away
+        os.chown(temporary, old.st_uid, -1)
+
+
+def _has_acl(path: str) -> bool:
+    with suppress(OSError, AttributeError):  # not every file system has attributes, nor does macOS
+        return _ACL in os.listxattr(path)
+    return False
+
+
 def discard_unfinished() -> None:
+    """The last thing a process does: from here on, no thread can begin or finish a file."""
+    _lock.acquire()
     for temporary in list(_unfinished):
         _discard(temporary)
 

@@ -7,11 +7,14 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-from support import ROOT, correlated, every_model, write, write_csv
+from support import correlated, every_model, write, write_csv
+
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.jobs.cluster import check_versions
 
 
 @contextmanager
@@ -36,17 +39,21 @@ def wait_for(condition):
 
 @contextmanager
 def cluster(folder, workers=2):
+    """The address, and the processes: the scheduler's first."""
     import distributed
 
     contact = folder / "scheduler.json"
-    with dask("scheduler", "--port", "0", "--scheduler-file", contact, cwd=folder):
+    with ExitStack() as stack:
+        processes = [
+            stack.enter_context(dask("scheduler", "--port", "0", "--scheduler-file", contact, cwd=folder))
+        ]
         wait_for(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
         address = json.loads(contact.read_text())["address"]
         worker = "worker", address, "--nthreads", "1", "--no-nanny"
-        with dask(*worker, cwd=folder) as first, dask(*worker, cwd=folder):
-            with distributed.Client(address) as client:
-                client.wait_for_workers(workers, timeout=60)
-            yield address, first
+        processes += [stack.enter_context(dask(*worker, cwd=folder)) for _ in range(workers)]
+        with distributed.Client(address) as client:
+            client.wait_for_workers(workers, timeout=60)
+        yield address, processes
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +102,7 @@ def test_a_bad_file_is_named(anomaly, address):
 @pytest.mark.usefixtures("model")
 def test_a_worker_killed_in_the_middle(anomaly, tmp_path):
     files = [shutil.copy("train.csv", f"{day}.csv") for day in range(200)]
-    with cluster(tmp_path) as (address, worker):
+    with cluster(tmp_path) as (address, (_, worker, _)):
         run = subprocess.Popen(
             ["anomaly", "score", "m.npz", *files, "--output-dir", "out", "--scheduler", address]
         )
@@ -107,11 +114,39 @@ def test_a_worker_killed_in_the_middle(anomaly, tmp_path):
 
 
 @pytest.mark.usefixtures("model")
+@pytest.mark.parametrize(("victim", "message"), [(0, "gave up"), (1, "has no workers")])
+def test_losing_the_scheduler_or_the_last_worker(tmp_path, victim, message):
+    files = [shutil.copy("train.csv", f"{day}.csv") for day in range(200)]
+    impatient = "from anomaly_cli import cli; import anomaly_cli.jobs.cluster as c; c.RESTART_SECONDS = 1"
+    with cluster(tmp_path, workers=1) as (address, processes):
+        arguments = "score", "m.npz", *files, "--output-dir", "out", "--scheduler", address
+        with subprocess.Popen(
+            ["python", "-c", f"{impatient}; cli.main()", *arguments], stderr=subprocess.PIPE, text=True
+        ) as run:
+            wait_for(lambda: Path("out/5.csv").exists())
+            processes[victim].kill()
+            (said,) = run.communicate(timeout=90)[1].splitlines()
+    assert run.returncode == 2 and message in said
+
+
+@pytest.mark.usefixtures("model")
 def test_a_worker_with_another_version(anomaly, tmp_path):
-    shutil.copytree(ROOT / "anomaly_cli", "anomaly_cli")  # the workers start here, and import this copy
-    write("anomaly_cli/__init__.py", "__version__ = '0.0.1'")
-    with cluster(tmp_path) as (address, _):
+    os.mkdir("anomaly_cli-0.0.1.dist-info")  # the workers start here, and find this first
+    write("anomaly_cli-0.0.1.dist-info/METADATA", "Name: anomaly-cli\nVersion: 0.0.1\n")
+    with cluster(tmp_path, workers=1) as (address, _):
         assert "version 0.0.1" in anomaly(f"score m.npz train.csv --scheduler {address}", code=2).err
+
+
+def test_only_the_minor_version_of_python_must_match():
+    def machine(python, own="1.0"):
+        return {"packages": {"python": f"{python}.final.0", "anomaly_cli": own}}
+
+    alike = {"client": machine("3.11.7"), "scheduler": machine("3.11.2"), "workers": {"w": machine("3.11.9")}}
+    check_versions(alike)
+    with pytest.raises(UserError, match=r"worker w has version 3\.12 of Python"):
+        check_versions(alike | {"workers": {"w": machine("3.12.1")}})
+    with pytest.raises(UserError, match="scheduler has no installation of anomaly-cli"):
+        check_versions(alike | {"scheduler": machine("3.11.7", None)})
 
 
 @pytest.mark.usefixtures("model")
@@ -121,5 +156,6 @@ def test_no_scheduler_and_no_dask(anomaly, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         command = f"score m.npz train.csv --scheduler 127.0.0.1:{closed.getsockname()[1]}"
         assert "cannot reach" in anomaly(command, code=2).err
+        assert "TLS__CA_FILE" in anomaly(command.replace("127.", "tls://127."), code=2).err
         monkeypatch.setitem(sys.modules, "distributed", None)
         assert "anomaly-cli[cluster]" in anomaly(command, code=2).err
