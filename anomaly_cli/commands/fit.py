@@ -82,7 +82,6 @@ def fit(
     Memory is bounded, except for a classic SVDD (--nu or -C), which holds every row.
     """
     from anomaly_cli.commands import reports
-    from anomaly_cli.core.decision.thresholds import DEFAULT_RATE
     from anomaly_cli.core.fitting.training import train
     from anomaly_cli.jobs.runner import runner_for
     from anomaly_cli.jobs.summarising import Summarising
@@ -107,7 +106,7 @@ def fit(
         say(f"Learning from {read.summary.count:,} rows")
         calibrate = not settings.classic or cutoff.false_alarm_rate is not None or columns.by is not None
         model = train(read.summary, columns, settings, calibrate=calibrate)
-    model = cutoff.apply(model.at_rate(DEFAULT_RATE) if calibrate else model)
+    model = cutoff.apply(model)
     model_file.save(model, path)
 
     if as_json:

@@ -54,10 +54,10 @@ def explain(
 
 
 def _culprits(model: Model, values: Floats, groups: Groups | None) -> tuple[Ints, Floats]:
-    """The columns to name in each row (−1 for no more), and the values with a gap for each suspect.
+    """The columns to name in each row (−1 for no more), and the values with NaN for each one in doubt.
 
-    One wild value makes its correlates look odd too, so a blamed cell is made a gap before going on.
-    Columns that moved together vouch for each other instead, so there all that moved are suspects.
+    One wild value makes its correlates look odd too, so a blamed cell is set to NaN before going on.
+    Columns that moved together vouch for each other instead, so there all that moved are in doubt.
     """
     remaining, moved = np.array(values), np.zeros(values.shape, bool)
     blamed = np.full((len(values), MOST_REASONS), -1)
@@ -78,7 +78,7 @@ def _culprits(model: Model, values: Floats, groups: Groups | None) -> tuple[Ints
 
 
 def _blame(model: Model, values: Floats, groups: Groups | None) -> Floats:
-    """For each cell, given the rest of its row and alone: shape (2, rows, columns), and −1 for a gap."""
+    """For each cell, given the rest of its row and alone: shape (2, rows, columns), and −1 for NaN."""
     columns = model.columns
     blame, features = np.empty((2, *values.shape)), columns.features(values)
     for baseline, at in model.baselines(groups):

@@ -7,7 +7,9 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask, positions_by_value
 from anomaly_cli.core.baseline import Baseline
+from anomaly_cli.core.decision.calibration import Calibration
 from anomaly_cli.core.decision.thresholds import Threshold
+from anomaly_cli.core.detectors import DETECTORS
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
@@ -18,7 +20,6 @@ SCORE_DIGITS = 12  # scores are rounded, so that the one written is the one comp
 
 @dataclass(frozen=True)
 class Model:
-    name: str
     robust: bool
     columns: Columns
     rows: int
@@ -26,6 +27,10 @@ class Model:
     groups: dict[str, Baseline]
     small_groups: list[str]  # seen in training, but left to the pooled baseline
     threshold: Threshold
+
+    @property
+    def name(self) -> str:
+        return self.pooled.detector.name
 
     def score(self, values: Floats, groups: Groups | None = None) -> Floats:
         """NaN for a row with no measurement; otherwise finite."""
@@ -35,7 +40,7 @@ class Model:
             features = features if groups is None else np.ascontiguousarray(features)
             for baseline, at in self.baselines(groups):
                 own, scale = baseline.score(features[at]), baseline.fence or baseline.calibration
-                scores[at] = scale.rarity(own) if groups is not None and scale else own
+                scores[at] = scale.normalised(own) if groups is not None and scale else own
             unit = 10 ** (SCORE_DIGITS - 1 - np.floor(np.log10(np.abs(scores).clip(1e-10, SCORE_CAP))))
             scores = np.where(np.abs(scores) < SCORE_CAP, np.rint(scores * unit) / unit + 0.0, SCORE_CAP)
         scores[np.isnan(values).all(axis=1)] = np.nan
@@ -61,8 +66,7 @@ class Model:
     def at_rate(self, rate: float) -> "Model":
         if self.pooled.calibration is None:
             raise UserError("this classic SVDD is not calibrated. Fit it again with --false-alarm-rate.")
-        value = self.pooled.calibration.threshold(rate) if self.columns.by is None else -np.log10(rate)
-        return replace(self, threshold=Threshold(float(value), "rate", rate))
+        return replace(self, threshold=rate_threshold(self.pooled.calibration, self.columns, rate))
 
     def at_epsilon(self, epsilon: float) -> "Model":
         check_epsilon(self.name, self.columns.by)
@@ -70,7 +74,7 @@ class Model:
 
     @property
     def is_density(self) -> bool:
-        return self.name != "svdd" and self.columns.by is None
+        return self.pooled.detector.is_density and self.columns.by is None
 
     @property
     def finest_rate(self) -> float:
@@ -79,9 +83,14 @@ class Model:
         return max((calibration.finest_rate for calibration in calibrations if calibration), default=0)
 
 
+def rate_threshold(calibration: Calibration, columns: Columns, rate: float) -> Threshold:
+    value = calibration.threshold(rate) if columns.by is None else -np.log10(rate)
+    return Threshold(float(value), "rate", rate)
+
+
 def check_epsilon(model: str, by: str | None) -> None:
-    if model == "svdd" or by is not None:
-        cause = "an SVDD" if model == "svdd" else "--by"
+    if not DETECTORS[model].is_density or by is not None:
+        cause = "--by" if DETECTORS[model].is_density else f"the {model} model"
         raise UserError(
             f"--epsilon is a density, which {cause} does not give. Use --threshold or --false-alarm-rate."
         )

@@ -18,11 +18,13 @@ class Settings:
     nu: float | None = None
     cost: float | None = None  # C
     seed: int = 0
-    # The automatic SVDD's own settings, which `tune --train` varies.
-    sharpness: float = 8.0  # γ times the number of columns
-    thinnest: float = 0.07  # directions with less variance within clusters are stretched to this
-    suspects: float = 0.08  # the largest share of rows that may be left out as isolated
-    emphasis: Floats | None = None  # a weight for each feature
+    # The automatic SVDD's own settings, which `tune --train` and `--by` vary.
+    gamma_scale: float = 8.0  # γ times the number of columns
+    whitening: float = 0.07  # directions with less variance within clusters are scaled up to this
+    contamination: float = 0.08  # the largest share of rows that may be left out as isolated
+    feature_weights: Floats | None = None
+    max_samples: int = 2000  # it learns from this many rows, which bounds its support vectors
+    equal_weights: bool = False  # ν = 1
 
     @property
     def classic(self) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from anomaly_cli.core.features.columns import Columns
-from anomaly_cli.core.fitting.summary import Summary
+from anomaly_cli.core.fitting.summary import Summary, summary_for
 from anomaly_cli.core.settings import Settings
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.tables.labels import Label
@@ -53,7 +53,7 @@ class Summarising:
     def file(self, source: Source, number: int) -> Summarised:
         grouped = self.columns.by is not None
         result = Summarised(
-            Summary(len(self.columns.owners), self.settings, grouped=grouped, file_number=number)
+            summary_for(self.settings, len(self.columns.owners), grouped=grouped, file_number=number)
         )
         reader = RowReader(source, self.read_options, self.columns, self.label, keep=self.keep)
         for rows in reader.map(lambda rows: rows):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, thinned
-from anomaly_cli.core.detectors.svdd.detector import Svdd
 from anomaly_cli.core.features.columns import log_unit
 from anomaly_cli.core.fitting.summary import Summary
 from anomaly_cli.core.fitting.training import can_hold_out
@@ -28,19 +27,20 @@ def about_the_fit(model: Model, summary: Summary) -> Iterator[str]:
     columns, detector = model.columns, model.pooled.detector
     if infinite := [columns.feature_names[at] for at in np.flatnonzero(summary.infinite)]:
         yield f"left out {count(int(summary.infinite.sum()), 'infinite value')}, in {listed(infinite)}."
-    if model.threshold.rate and not can_hold_out(model.name, model.rows, int(model.pooled.varying.sum())):
+    if model.threshold.rate and not can_hold_out(detector, model.rows, int(model.pooled.varying.sum())):
         yield "too few rows to hold any out, so expect more false alarms than were asked for."
     else:
         yield from about_the_rate(model)
-    if isinstance(detector, Svdd) and model.threshold.origin == "sphere":
+    if model.threshold.origin == "sphere":
         # Leaving a support vector out would put it outside, so their share estimates the false alarms.
-        share = len(detector.alpha) / model.rows
-        if share > max(2 * detector.nu, detector.nu + 0.02):
+        found = model.pooled.describe().parameters
+        share, nu = found["support_vectors"] / model.rows, found["nu"]
+        if share > max(2 * nu, nu + 0.02):
             yield (
                 f"{share:.0%} of the rows are support vectors, so about as many fresh rows will be flagged, "
-                f"far more than nu = {detector.nu:.3g}. Widen the kernel, or add --false-alarm-rate."
+                f"far more than nu = {nu:.3g}. Widen the kernel, or add --false-alarm-rate."
             )
-    if model.name != "svdd":
+    if detector.is_density:
         rows = thinned(summary.sample.rows, 4000).T
         plain = set(columns.names) - set(columns.log_units)
         skewed = [

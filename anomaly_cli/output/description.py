@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anomaly_cli.core.detectors.gaussian import Gaussian
-from anomaly_cli.core.detectors.multivariate import Multivariate
-from anomaly_cli.core.detectors.svdd.detector import Svdd
+from anomaly_cli.core.detectors.protocol import Description
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.words import count, listed
 from anomaly_cli.storage.model_file import FORMAT_VERSION
@@ -17,8 +15,8 @@ MOST_RELATIONS = 10
 
 
 def as_json(model: Model) -> dict[str, Any]:
-    columns, detector = model.columns, model.pooled.detector
-    description = {
+    columns, found = model.columns, model.pooled.describe()
+    return {
         "format_version": FORMAT_VERSION,
         "model": model.name,
         "robust": model.robust,
@@ -30,7 +28,7 @@ def as_json(model: Model) -> dict[str, Any]:
         "false_alarm_rate": model.threshold.rate,
         "epsilon": epsilon(model),
         "constants": _constants(model),
-        "relations": _relations(model),
+        "relations": _relations(model, found),
         "log": list(columns.log_units),
         "categorical": columns.levels,
         "only_high": columns.only_high,
@@ -38,20 +36,9 @@ def as_json(model: Model) -> dict[str, Any]:
         "by": columns.by,
         "groups": list(model.groups),
         "small_groups": model.small_groups,
+        "group_nu": _of_a_group(model).parameters.get("nu"),
+        **{name: np.asarray(value).tolist() for name, value in found.parameters.items()},
     }
-    if not isinstance(detector, Svdd):
-        return description | _gaussian_parameters(model)
-    return (
-        description
-        | vars(detector.kernel)
-        | {
-            "kernel": detector.kernel.name,
-            "nu": detector.nu,
-            "support_vectors": len(detector.alpha),
-            "radius_squared": detector.radius_squared,
-            "dual_objective": detector.dual_objective,
-        }
-    )
 
 
 def epsilon(model: Model) -> float | None:
@@ -72,13 +59,8 @@ def threshold_words(model: Model) -> str:
 
 
 def in_words(model: Model, left_out: Mapping[str, str], rows_note: str = "") -> Iterator[tuple[str, str]]:
-    columns, detector = model.columns, model.pooled.detector
-    kind = model.name + ", robust" * model.robust
-    if isinstance(detector, Svdd):
-        settings = "".join(f", {name} {value:.4g}" for name, value in vars(detector.kernel).items())
-        vectors = count(len(detector.alpha), "support vector")
-        kind += f" ({detector.kernel.name} kernel{settings}, nu {detector.nu:.4g}, {vectors})"
-    yield "model", kind
+    columns, found = model.columns, model.pooled.describe()
+    yield "model", model.name + ", robust" * model.robust + f" ({found.words})" * bool(found.words)
     yield "rows", f"{model.rows:,}{rows_note}"
     yield "columns", f"{len(columns.names)}: {', '.join(columns.names)}"
     for at, (name, reason) in enumerate(left_out.items()):
@@ -94,11 +76,12 @@ def in_words(model: Model, left_out: Mapping[str, str], rows_note: str = "") -> 
     yield from ((title, ", ".join(names)) for title, names in lists.items() if names)
     if constants:
         yield "constant", ", ".join(constants) + " (any other value is flagged)"
-    for relation in _relations(model)[:MOST_RELATIONS]:
+    for relation in _relations(model, found)[:MOST_RELATIONS]:
         yield "exact relation", f"{relation} (a row that breaks it is flagged)"
     if columns.by is not None:
         small = f"; too small, so pooled: {listed(model.small_groups)}" if model.small_groups else ""
-        yield "groups", f"{count(len(model.groups), 'baseline')} by {columns.by}{small}"
+        own = f", each with nu {nu:.4g}" if (nu := _of_a_group(model).parameters.get("nu")) else ""
+        yield "groups", f"{count(len(model.groups), 'baseline')} by {columns.by}{own}{small}"
     yield "threshold", threshold_words(model)
 
 
@@ -112,18 +95,8 @@ def column_ranges(model: Model) -> list[tuple[str, str]]:
     ]
 
 
-def _gaussian_parameters(model: Model) -> dict[str, Any]:
-    pooled, detector = model.pooled, model.pooled.detector
-    assert isinstance(detector, Gaussian | Multivariate)
-    mean, scale = pooled.low.copy(), pooled.scaling.scale
-    mean[pooled.varying] = pooled.scaling.undo(detector.mean)
-    if isinstance(detector, Gaussian):
-        variance = np.zeros(len(mean))
-        variance[pooled.varying] = detector.variance * scale**2
-        return {"mean": mean.tolist(), "variance": variance.tolist()}
-    covariance = np.zeros((len(mean), len(mean)))
-    covariance[np.ix_(pooled.varying, pooled.varying)] = detector.covariance * np.outer(scale, scale)
-    return {"mean": mean.tolist(), "covariance": covariance.tolist()}
+def _of_a_group(model: Model) -> Description:
+    return next((baseline.describe() for baseline in model.groups.values()), Description({}))
 
 
 def _constants(model: Model) -> dict[str, float]:
@@ -132,19 +105,17 @@ def _constants(model: Model) -> dict[str, float]:
     return {name: columns.value(name, value) for name, value in constant if name in columns.names}
 
 
-def _relations(model: Model) -> list[str]:
+def _relations(model: Model, found: Description) -> list[str]:
     """Such as `total = used + free`. That a category's indicators sum to 1 goes without saying."""
-    pooled, detector = model.pooled, model.pooled.detector
-    if not isinstance(detector, Multivariate):
-        return []
+    pooled, written = model.pooled, []
     names = [model.columns.feature_names[at] for at in np.flatnonzero(pooled.varying)]
-    scale, mean, found = pooled.scaling.scale, pooled.scaling.undo(detector.mean), []
-    for solved, scaled_weights in detector.relations():
+    for solved, scaled_weights in found.relations:
+        scale, mean = pooled.scaling.scale, found.parameters["mean"][pooled.varying]
         weights = scaled_weights / scale * scale[solved]
         if any(names[at] in model.columns.names for at in np.flatnonzero(weights)):
             terms = [f"{-weights[at]:+.6g} {names[at]}" for at in np.flatnonzero(weights) if at != solved]
             if abs(rest := weights @ mean) > 1e-9 * (np.abs(weights) @ (np.abs(mean) + scale)):
                 terms.append(f"{rest:+.6g}")
             side = " ".join(f"{term[0]} {term[1:].removeprefix('1 ')}" for term in terms)
-            found.append(f"{names[solved]} = {side.removeprefix('+ ')}")
-    return found
+            written.append(f"{names[solved]} = {side.removeprefix('+ ')}")
+    return written

@@ -14,13 +14,13 @@ import numpy as np
 
 from anomaly_cli import __version__
 from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.baseline import Baseline
 from anomaly_cli.core.decision.thresholds import ORIGINS, Threshold
-from anomaly_cli.core.detectors.svdd.detector import Svdd
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.storage.atomic import descriptor, writing
-from anomaly_cli.storage.model_arrays import arrays_of, baseline_from, require
 
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 1 << 30
@@ -28,12 +28,12 @@ MAX_METADATA_BYTES = 1 << 26
 
 
 def save(model: Model, path: str) -> None:
-    columns, detector = asdict(model.columns), model.pooled.detector
+    columns, parts = asdict(model.columns), model.pooled.parts()
     metadata = {
         "format_version": FORMAT_VERSION,
         "written_by": f"anomaly {__version__}",
-        "model": model.name,
-        "kernel": detector.kernel.name if isinstance(detector, Svdd) else None,
+        "kernel": None,
+        **{name: part for name, part in parts.items() if isinstance(part, str)},
         "robust": model.robust,
         "columns": columns.pop("names"),
         **columns,
@@ -44,9 +44,9 @@ def save(model: Model, path: str) -> None:
         "threshold_origin": model.threshold.origin,
         "false_alarm_rate": model.threshold.rate,
     }
-    arrays: dict[str, Any] = arrays_of(model.pooled)
+    arrays: dict[str, Any] = _arrays(parts)
     # One entry for each name, not for each group: opening thousands of entries takes seconds.
-    groups = [arrays_of(baseline) for baseline in model.groups.values()]
+    groups = [_arrays(baseline.parts()) for baseline in model.groups.values()]
     for name in groups[0] if groups else ():
         arrays[f"groups.{name}"] = np.concatenate([group[name].ravel() for group in groups])
         arrays[f"groups.{name}.shapes"] = np.array([group[name].shape for group in groups], int)
@@ -58,6 +58,10 @@ def save(model: Model, path: str) -> None:
         )
     with writing(path) as stream:
         stream.write(packed.getbuffer())
+
+
+def _arrays(parts: dict[str, Any]) -> dict[str, Floats]:
+    return {name: np.asarray(part, float) for name, part in parts.items() if not isinstance(part, str)}
 
 
 def load(path: str) -> Model:
@@ -115,56 +119,36 @@ def _opened(path: str) -> Iterator[tuple[dict[str, Any], Any]]:
 
 
 def _model(metadata: dict[str, Any], arrays: dict[str, Floats]) -> Model:
-    columns = _columns(metadata)
-    name, kernel, threshold = metadata["model"], metadata["kernel"], metadata["threshold"]
-    origin, rate = metadata["threshold_origin"], metadata["false_alarm_rate"]
-    require(type(threshold) in (int, float) and math.isfinite(threshold) and origin in ORIGINS, "threshold")
+    stored = Stored(arrays | metadata)
+    columns, names, rows = _columns(stored), stored.texts("groups"), metadata["rows"]
+    value, origin, rate = (metadata[key] for key in ("threshold", "threshold_origin", "false_alarm_rate"))
+    require(type(value) in (int, float) and math.isfinite(value) and origin in ORIGINS, "threshold")
     require(0 < rate < 1 if origin == "rate" else rate is None, "false_alarm_rate")
-    require(type(metadata["rows"]) is int and metadata["rows"] > 0, "rows")
-    pooled = baseline_from(arrays, name, kernel, columns)
-    names = _texts(metadata["groups"], "groups")
-    parts = {part: _unpacked(arrays, f"groups.{part}", len(names)) for part in arrays_of(pooled) if names}
+    require(type(rows) is int and rows > 0, "rows")
+    pooled = Baseline.load(stored, columns.sides)
+    parts = {
+        part: _unpacked(arrays, f"groups.{part}", len(names)) for part in _arrays(pooled.parts()) if names
+    }
     groups = {
-        group: baseline_from({part: each[at] for part, each in parts.items()}, name, kernel, columns)
+        group: Baseline.load(
+            Stored({part: each[at] for part, each in parts.items()} | metadata), columns.sides
+        )
         for at, group in enumerate(names)
     }
-    small = _texts(metadata["small_groups"], "small_groups")
-    return Model(
-        name,
-        bool(metadata["robust"]),
-        columns,
-        metadata["rows"],
-        pooled,
-        groups,
-        small,
-        Threshold(threshold, origin, rate),
-    )
+    threshold, small = Threshold(value, origin, rate), stored.texts("small_groups")
+    return Model(bool(metadata["robust"]), columns, rows, pooled, groups, small, threshold)
 
 
-def _columns(metadata: dict[str, Any]) -> Columns:
-    names, header, na, high, low = (
-        _texts(metadata[key], key) for key in ("columns", "header", "na", "only_high", "only_low")
-    )
-    by, units, levels = metadata["by"], metadata["log_units"], metadata["levels"]
+def _columns(stored: Stored) -> Columns:
+    names, header, na, high, low = map(stored.texts, ("columns", "header", "na", "only_high", "only_low"))
+    by, units, levels = (stored.parts[key] for key in ("by", "log_units", "levels"))
     require(names and len(set(names)) == len(names) and set(names) <= set(header), "columns")
     require(by is None or (by in header and by not in names), "by")
     require({*high, *low, *units, *levels} <= set(names), "columns")
     require(all(0 < unit < math.inf for unit in units.values()), "log_units")
     return Columns(
-        names,
-        header,
-        by,
-        na,
-        units,
-        {name: _texts(each, "levels") for name, each in levels.items()},
-        high,
-        low,
+        names, header, by, na, units, {name: Stored(levels).texts(name) for name in levels}, high, low
     )
-
-
-def _texts(value: Any, what: str) -> list[str]:
-    require(isinstance(value, list) and all(isinstance(item, str) for item in value), what)
-    return list(value)
 
 
 def _unpacked(arrays: dict[str, Floats], name: str, groups: int) -> list[Floats]:

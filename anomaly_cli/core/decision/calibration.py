@@ -59,11 +59,11 @@ class Calibration:
             score += self._tail_scale * ((self.finest_rate / rate) ** (1 / TAIL_POWER) - 1)
         return float(score + TIE_MARGIN * max(1, abs(score)))
 
-    def rarity(self, scores: Floats) -> Floats:
+    def normalised(self, scores: Floats) -> Floats:
         """−log₁₀ of the share of normal rows that score as high: the scale on which groups are compared."""
-        knots, rarities = self._knots
+        knots, levels = self._knots
         beyond = np.log10(1 + np.maximum(scores - knots[-1], 0) / self._tail_scale)
-        return np.asarray(np.interp(scores, knots, rarities) + TAIL_POWER * beyond)
+        return np.asarray(np.interp(scores, knots, levels) + TAIL_POWER * beyond)
 
     @cached_property
     def _knots(self) -> tuple[Floats, Floats]:
@@ -86,6 +86,6 @@ class Fence:
     lowest: float
     limit: float
 
-    def rarity(self, scores: Floats) -> Floats:
+    def normalised(self, scores: Floats) -> Floats:
         """The scale on which scanned groups are compared: 1 at each one's limit."""
         return (scores - self.lowest) / (self.limit - self.lowest)

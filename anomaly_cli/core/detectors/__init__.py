@@ -1,13 +1,9 @@
-"""A detector scores complete rows of scaled columns. Higher is more anomalous."""
+"""The detectors, by name. Each is one class that keeps the `Detector` protocol."""
 
-from typing import Protocol
+from anomaly_cli.core.detectors.gaussian import Gaussian
+from anomaly_cli.core.detectors.multivariate import Multivariate
+from anomaly_cli.core.detectors.protocol import Detector
+from anomaly_cli.core.detectors.svdd.detector import Svdd
 
-from anomaly_cli.core.arrays import Floats
-from anomaly_cli.core.detectors.expectation import Expectation
-
-
-class Detector(Protocol):
-    @property
-    def expectation(self) -> Expectation: ...
-
-    def score(self, rows: Floats) -> Floats: ...
+_KINDS: tuple[type[Detector], ...] = (Svdd, Gaussian, Multivariate)
+DETECTORS = {kind.name: kind for kind in _KINDS}

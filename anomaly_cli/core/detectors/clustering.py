@@ -1,4 +1,4 @@
-"""Fitting `Clusters` to rows that may have gaps."""
+"""Fitting `Clusters` to rows that may have missing values."""
 
 import numpy as np
 

@@ -1,6 +1,6 @@
 """What a cell is expected to be, given the rest of its row.
 
-This one notion fills gaps, picks the columns to blame, and tells the harmless side of a one-sided column.
+This one notion fills missing values, picks the columns to blame, and tells a column's harmless side.
 """
 
 from collections.abc import Iterator
@@ -76,16 +76,16 @@ class Clusters:
         return np.asarray(self.costs(rows).min(axis=1))
 
     def fill(self, rows: Floats) -> Floats:
-        gaps = np.isnan(rows)
-        if not gaps.any():
+        missing = np.isnan(rows)
+        if not missing.any():
             return rows
-        filled = np.ascontiguousarray(np.where(gaps, 0, rows))
+        filled = np.ascontiguousarray(np.where(missing, 0, rows))
         pulled_means = self.precision @ self.means.T
-        for at, columns in _alike_in_gaps(gaps, len(self.means)):
+        for at, columns in _equally_incomplete(missing, len(self.means)):
             pulls = (
                 np.take_along_axis(filled[at] @ self.precision, columns, 1)[..., None] - pulled_means[columns]
             )
-            steps = np.linalg.solve(self._gap_precisions(columns), pulls)
+            steps = np.linalg.solve(self._missing_precisions(columns), pulls)
             best = (
                 (self.costs(filled[at]) - (pulls * steps).sum(axis=1)).argmin(axis=1)
                 if len(self.means) > 1
@@ -95,12 +95,12 @@ class Clusters:
         return filled
 
     def uncertainty(self, rows: Floats) -> Floats:
-        """The sum of the rows' conditional covariances: the spread that filling their gaps leaves out."""
+        """The sum of the rows' conditional covariances: the spread that filling them in leaves out."""
         width = len(self.covariance)
         total = np.zeros(width * width)
-        for _, columns in _alike_in_gaps(np.isnan(rows), 1):
+        for _, columns in _equally_incomplete(np.isnan(rows), 1):
             cells = (columns[:, :, None] * width + columns[:, None, :]).ravel()
-            total += np.bincount(cells, np.linalg.inv(self._gap_precisions(columns)).ravel(), len(total))
+            total += np.bincount(cells, np.linalg.inv(self._missing_precisions(columns)).ravel(), len(total))
         return total.reshape(width, width)
 
     def residuals(self, rows: Floats, columns: Ints) -> Floats:
@@ -123,17 +123,17 @@ class Clusters:
         nearest = reduce(np.minimum, (np.abs(rows - mean) for mean in self.means))
         return np.asarray(nearest / self.spectrum[0])
 
-    def _gap_precisions(self, columns: Ints) -> Floats:
+    def _missing_precisions(self, columns: Ints) -> Floats:
         return self.precision[columns[:, :, None], columns[:, None, :]]
 
 
-def _alike_in_gaps(gaps: Mask, clusters: int) -> Iterator[tuple[Ints, Ints]]:
-    """Batches of rows with equally many gaps, and the columns of those, so that one call solves them all."""
-    for number, rows in positions_by_value(gaps.sum(axis=1, dtype=np.int16)):
+def _equally_incomplete(missing: Mask, clusters: int) -> Iterator[tuple[Ints, Ints]]:
+    """Batches of rows that miss equally many values, and which ones, so that one call solves them all."""
+    for number, rows in positions_by_value(missing.sum(axis=1, dtype=np.int16)):
         if number:
-            size = max(BATCH_CELLS // (number * (number + clusters) + gaps.shape[1]), 1)
+            size = max(BATCH_CELLS // (number * (number + clusters) + missing.shape[1]), 1)
             for at in np.split(rows, range(size, len(rows), size)):
-                yield at, np.flatnonzero(gaps[at]).reshape(-1, number) % gaps.shape[1]
+                yield at, np.flatnonzero(missing[at]).reshape(-1, number) % missing.shape[1]
 
 
 def one_cluster(mean: Floats, covariance: Floats) -> Clusters:

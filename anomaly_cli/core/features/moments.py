@@ -52,8 +52,8 @@ class Scatter:
 
     @classmethod
     def of(cls, rows: Floats) -> "Scatter":
-        gaps = np.isnan(rows).any(axis=1)
-        rows = rows[~gaps] if gaps.any() else rows
+        incomplete = np.isnan(rows).any(axis=1)
+        rows = rows[~incomplete] if incomplete.any() else rows
         mean = rows.sum(axis=0) / max(len(rows), 1)
         deviations = rows - mean
         return cls(len(rows), mean, deviations.T @ deviations)

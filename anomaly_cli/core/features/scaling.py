@@ -53,8 +53,8 @@ def resistant(rows: Floats, moments: Moments) -> Scaling:
         if len(sizes):
             typical, share = sizes[(len(sizes) - 1) // 2], len(sizes) / len(deviations)
             usual = sizes[sizes <= BURST * typical]
-            rarity = np.clip((100 * share) ** 2, 0.1, 1)  # well under 1% of rows, any departure is odd
-            scale[column] = 1.4826 * typical if share > 0.5 else (usual.mean() + 4 * usual.std()) * rarity
+            shrink = np.clip((100 * share) ** 2, 0.1, 1)  # well under 1% of rows, any departure is odd
+            scale[column] = 1.4826 * typical if share > 0.5 else (usual.mean() + 4 * usual.std()) * shrink
     return Scaling(centre, scale)
 
 

@@ -31,20 +31,23 @@ class Entry:
     gain: float  # in ROC-AUC over the default, less a margin for luck
 
 
-def rivals(default: Settings, emphasis: Floats | None) -> dict[str, Settings]:
+def rivals(default: Settings, weights: Floats | None) -> dict[str, Settings]:
     found = {}
     for model in ("gaussian", "multivariate"):
         found[model] = replace(default, model=model)
         found[f"{model}, robust"] = replace(default, model=model, robust=True)
-    for sharpness in (0.5, 2, 8, 32, 128):
-        name, untrimmed = f"svdd, γ = {sharpness}/n", replace(default, sharpness=sharpness, suspects=0)
+    for gamma_scale in (0.5, 2, 8, 32, 128):
+        name, untrimmed = (
+            f"svdd, γ = {gamma_scale}/n",
+            replace(default, gamma_scale=gamma_scale, contamination=0),
+        )
         found[name] = untrimmed
-        if sharpness < 128:
-            found[f"{name}, whitened"] = replace(untrimmed, thinnest=1)
-            found[f"{name}, trimmed"] = replace(untrimmed, suspects=0.25)
-    for sharpness in (2, 16) if emphasis is not None else ():
-        weighted = replace(default, sharpness=sharpness, suspects=0, emphasis=emphasis)
-        found[f"svdd, γ = {sharpness}/n, columns weighted"] = weighted
+        if gamma_scale < 128:
+            found[f"{name}, whitened"] = replace(untrimmed, whitening=1)
+            found[f"{name}, trimmed"] = replace(untrimmed, contamination=0.25)
+    for gamma_scale in (2, 16) if weights is not None else ():
+        weighted = replace(default, gamma_scale=gamma_scale, contamination=0, feature_weights=weights)
+        found[f"svdd, γ = {gamma_scale}/n, columns weighted"] = weighted
     return found
 
 
@@ -74,8 +77,8 @@ def search(
     default = fitted(Settings(seed=seed))
     default_scores = default.score(values, groups)
     entries = [entry("svdd (default)", Settings(seed=seed), default_scores)]
-    emphasis = _emphasis(default, values, groups, anomalous) if len(odd) >= FEWEST_TO_WEIGH else None
-    others = rivals(Settings(seed=seed), emphasis)
+    weights = _feature_weights(default, values, groups, anomalous) if len(odd) >= FEWEST_TO_WEIGH else None
+    others = rivals(Settings(seed=seed), weights)
     for done, (name, settings) in enumerate(others.items()):
         progress(done, len(others))
         with suppress(UserError):  # these rows do not suit this model
@@ -84,7 +87,7 @@ def search(
     return sorted(entries, key=lambda entry: (entry is not winner, -entry.roc_auc))
 
 
-def _emphasis(model: Model, values: Floats, groups: Groups | None, anomalous: Mask) -> Floats:
+def _feature_weights(model: Model, values: Floats, groups: Groups | None, anomalous: Mask) -> Floats:
     """Weights for the features, by how well the blame on each one alone tells the classes apart."""
     features = model.columns.features(values)
     blame = np.empty(features.shape)

@@ -1,13 +1,13 @@
 """All that fitting needs of the training rows, in bounded memory. Summaries of files can be merged."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Mask
+from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.detectors import DETECTORS
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import HUGE
 from anomaly_cli.core.features.moments import Moments, Scatter
+from anomaly_cli.core.features.training_sample import TrainingSample
 from anomaly_cli.core.fitting.sample import Sample
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.settings import Settings
@@ -20,40 +20,27 @@ MAX_FULL_COLUMNS = 2000  # for the models that hold a matrix of columns by colum
 MAX_CLASSIC_ROWS, MAX_CLASSIC_CELLS = 5_000_000, 200_000_000
 
 
-@dataclass(frozen=True)
-class TrainingSample:
-    """What one baseline is learnt from."""
-
-    count: int
-    rows: Floats  # a sample, in file order
-    moments: Moments
-    scatter: Scatter | None  # of all the complete rows, where the sample does not hold them
-
-    @classmethod
-    def of(cls, rows: Floats) -> "TrainingSample":
-        return cls(len(rows), rows, Moments.of(rows), None)
-
-    def restricted(self, columns: Mask) -> "TrainingSample":
-        moments = Moments(*(field[columns] for field in vars(self.moments).values()))
-        full = self.scatter
-        scatter = full and Scatter(full.count, full.mean[columns], full.products[np.ix_(columns, columns)])
-        return TrainingSample(
-            self.count, self.rows if columns.all() else self.rows[:, columns], moments, scatter
+def summary_for(settings: Settings, width: int, *, grouped: bool, file_number: int = 0) -> "Summary":
+    """An empty summary that keeps what this model needs."""
+    kind = DETECTORS[settings.model]
+    if kind.holds_matrix and width > MAX_FULL_COLUMNS:
+        raise UserError(
+            f"{width:,} columns are more than the {kind.name} model's limit of {MAX_FULL_COLUMNS:,}. "
+            "Try --model gaussian, or fewer --columns."
         )
+    limit = min(MAX_CLASSIC_ROWS, MAX_CLASSIC_CELLS // width) if settings.classic else None
+    most = limit or min(SAMPLE_ROWS, max(SAMPLE_CELLS // width, 2 * width * kind.holds_matrix))
+    seed = [settings.seed, file_number]
+    return Summary(width, most, seed, grouped=grouped, scatter=kind.inverts_covariance, every_row=bool(limit))
 
 
 class Summary:
-    def __init__(self, width: int, settings: Settings, *, grouped: bool, file_number: int = 0) -> None:
-        if settings.model != "gaussian" and width > MAX_FULL_COLUMNS:
-            raise UserError(
-                f"{width:,} columns are more than the {settings.model} model's "
-                f"limit of {MAX_FULL_COLUMNS:,}. "
-                "Try --model gaussian, or fewer --columns."
-            )
-        self._limit = min(MAX_CLASSIC_ROWS, MAX_CLASSIC_CELLS // width) if settings.classic else None
-        most = self._limit or min(
-            SAMPLE_ROWS, max(SAMPLE_CELLS // width, 2 * width * (settings.model != "gaussian"))
-        )
+    """Moments of all rows, and a sample of `most`. With `every_row`, more rows than that are refused."""
+
+    def __init__(
+        self, width: int, most: int, seed: list[int], *, grouped: bool, scatter: bool, every_row: bool
+    ) -> None:
+        self._limit = most if every_row else None
         budget = self._limit or min(GROUP_ROWS, GROUP_CELLS // width)
         self.sample = Sample(width, most)
         self.groups = (
@@ -65,11 +52,11 @@ class Summary:
         self.infinite = np.zeros(width, int)
         self._waiting = np.empty((0, width))
         self._moments = Moments.of(self._waiting)
-        self._scatter = Scatter.of(self._waiting) if settings.model == "multivariate" else None
-        self._random = np.random.default_rng([settings.seed, file_number])
+        self._scatter = Scatter.of(self._waiting) if scatter else None
+        self._random = np.random.default_rng(seed)
 
     def add(self, rows: Floats, groups: Groups | None = None) -> None:
-        """Infinite cells become gaps, and a row of nothing but gaps is left out."""
+        """Infinite cells count as missing, and a row with no value is left out."""
         if not -HUGE < rows.min(initial=0) <= rows.max(initial=0) < HUGE:
             infinite = np.abs(rows) > HUGE
             self.infinite += infinite.sum(axis=0)

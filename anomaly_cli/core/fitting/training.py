@@ -5,53 +5,58 @@ from dataclasses import replace
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask
-from anomaly_cli.core.baseline import Baseline, varying_columns
-from anomaly_cli.core.decision.calibration import Calibration, deal_folds
-from anomaly_cli.core.decision.thresholds import Threshold
-from anomaly_cli.core.detectors import Detector, robust
-from anomaly_cli.core.detectors.gaussian import Gaussian
-from anomaly_cli.core.detectors.multivariate import Multivariate
-from anomaly_cli.core.detectors.svdd.detector import Svdd
+from anomaly_cli.core.arrays import Floats, Ints
+from anomaly_cli.core.baseline import Baseline, score_scaled, varying_columns
+from anomaly_cli.core.decision.calibration import Calibration, Fence, deal_folds
+from anomaly_cli.core.decision.thresholds import DEFAULT_RATE, Threshold
+from anomaly_cli.core.detectors import DETECTORS, robust
+from anomaly_cli.core.detectors.protocol import Detector, Fit
 from anomaly_cli.core.detectors.svdd.outliers import gross
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
-from anomaly_cli.core.fitting.learners import Learner, learn
-from anomaly_cli.core.fitting.summary import SAMPLE_ROWS, Summary, TrainingSample
-from anomaly_cli.core.model import Model
+from anomaly_cli.core.features.training_sample import TrainingSample
+from anomaly_cli.core.fitting.summary import SAMPLE_ROWS, Summary
+from anomaly_cli.core.model import Model, rate_threshold
 from anomaly_cli.core.settings import Settings
 from anomaly_cli.core.words import count, listed
 
 SMALLEST_GROUP = 50  # and three rows to a column: fewer say more about chance than about the group
 GROUP_SVDD_ROWS = 150, 1000, 100_000  # a group's automatic SVDD learns from: at least, at most, its share of
 FEWEST_TO_HOLD_OUT = 5
-
-Fitter = Callable[[TrainingSample, int | None], Baseline]
+PENALTY = 1e6  # for leaving a constant
 
 
 def train(summary: Summary, columns: Columns, settings: Settings, *, calibrate: bool = True) -> Model:
-    """A model, with a classic SVDD's own threshold or none yet."""
+    """A model with the default false-alarm rate or, if not calibrated, with its detector's own boundary."""
     width = len(columns.names) if not columns.levels else len(columns.owners) - 2 * len(columns.levels)
-    if settings.model == "multivariate" and 0 < summary.count <= width:
+    if DETECTORS[settings.model].inverts_covariance and 0 < summary.count <= width:
         raise UserError(
-            "the multivariate model needs more rows than columns, and there are "
+            f"the {settings.model} model needs more rows than columns, and there are "
             f"{count(summary.count, 'row')} and {count(width, 'column')}. Try --model gaussian."
         )
 
-    def fit(sample: TrainingSample, group_rows: int | None) -> Baseline:
+    def learn(sample: TrainingSample, settings: Settings) -> Baseline:
         varying = varying_columns(sample.moments)
-        own = (
-            settings if settings.emphasis is None else replace(settings, emphasis=settings.emphasis[varying])
-        )
-        learner = learn(sample.restricted(varying), own, group_rows)
-        baseline = assemble(sample, varying, columns, learner)
-        return _calibrated(baseline, learner, settings) if calibrate else baseline
+        if settings.feature_weights is not None:
+            settings = replace(settings, feature_weights=settings.feature_weights[varying])
+        fit = DETECTORS[settings.model].fit(sample.restricted(varying), settings)
+        calibration = _calibration(fit, columns.sides[varying], settings) if calibrate else None
+        return assemble(sample, columns, fit, calibration)
 
-    return build_model(summary, columns, settings, fit)
+    pooled, groups, small = baselines(summary, columns, settings, learn)
+    threshold = Threshold(pooled.detector.boundary, "sphere")
+    if pooled.calibration:
+        threshold = rate_threshold(pooled.calibration, columns, DEFAULT_RATE)
+    return Model(settings.robust, columns, summary.count, pooled, groups, small, threshold)
 
 
-def build_model(summary: Summary, columns: Columns, settings: Settings, fit: Fitter) -> Model:
-    """A baseline for all rows together, and one for each group that is large enough."""
+def baselines(
+    summary: Summary,
+    columns: Columns,
+    settings: Settings,
+    learn: Callable[[TrainingSample, Settings], Baseline],
+) -> tuple[Baseline, dict[str, Baseline], list[str]]:
+    """One for all rows together, one for each group that is large enough, and the names of the others."""
     if summary.count < 2:
         raise UserError(f"found {count(summary.count, 'usable row')}; learning takes at least 2.")
     sample = summary.training_sample()
@@ -59,59 +64,52 @@ def build_model(summary: Summary, columns: Columns, settings: Settings, fit: Fit
         raise UserError(
             f"the training rows have no finite value in {listed(empty)}. Leave it out with --ignore."
         )
-    pooled = fit(sample, None)
+    pooled = learn(sample, settings)
     found = summary.groups.by_group() if summary.groups else {}
     rows = (summary.groups or summary.sample).rows
-    smallest = max(SMALLEST_GROUP, 3 * len(columns.owners) * (settings.model == "multivariate"))
+    smallest = max(SMALLEST_GROUP, 3 * len(columns.owners) * pooled.detector.inverts_covariance)
     large = {name: at for name, at in found.items() if len(at) >= smallest}
     least, most, shared = GROUP_SVDD_ROWS
-    group_rows = int(np.clip(shared // max(len(large), 1), least, most))
-    groups = {name: fit(TrainingSample.of(rows[at]), group_rows) for name, at in large.items()}
-    boundary = pooled.detector.boundary if isinstance(pooled.detector, Svdd) else np.inf
-    small = [name for name in found if name not in large]
-    return Model(
-        settings.model,
-        settings.robust,
-        columns,
-        summary.count,
-        pooled,
-        groups,
-        small,
-        Threshold(boundary, "sphere"),
+    quick = replace(
+        settings, max_samples=min(max(shared // max(len(large), 1), least), most), equal_weights=True
     )
+    groups = {name: learn(TrainingSample.of(rows[at]), quick) for name, at in large.items()}
+    return pooled, groups, [name for name in found if name not in large]
 
 
-def assemble(sample: TrainingSample, varying: Mask, columns: Columns, learner: Learner) -> Baseline:
-    low, high, detector = sample.moments.low, sample.moments.high, learner.detector
-    baseline = Baseline(low, high, varying, columns.sides, learner.scaling, detector)
-    if isinstance(detector, Gaussian | Multivariate):
-        log_scale = np.log(learner.scaling.scale * np.sqrt(2 * np.pi)).sum()
-        return replace(baseline, offset=float(log_scale + detector.log_determinant / 2))
-    assert isinstance(detector, Svdd)
-    return replace(baseline, penalty=baseline.penalty * max(1, detector.boundary))
+def assemble(
+    sample: TrainingSample,
+    columns: Columns,
+    fit: Fit,
+    calibration: Calibration | None,
+    fence: Fence | None = None,
+) -> Baseline:
+    moments, boundary = sample.moments, fit.detector.boundary
+    highest = calibration.scores[-1] if calibration else fence.limit if fence else 0
+    penalty = max(PENALTY * (boundary if 1 < boundary < np.inf else 1), 1e3 * highest)
+    features = moments.low, moments.high, varying_columns(moments), columns.sides
+    return Baseline(*features, fit.scaling, fit.detector, fit.offset, penalty, calibration, fence)
 
 
-def held_out_scores(
-    baseline: Baseline, rows: Floats, folds: Ints, refit: Callable[[Mask], Detector]
-) -> Floats:
-    """Each row's score from a fit without its fold. Rows of fold −1 are in no fit."""
-    scores = np.empty(len(rows))
+def held_out_scores(fit: Fit, sides: Floats, folds: Ints) -> Floats:
+    """The score of each of `fit.rows` from a fit without its fold. Rows of fold −1 are in no fit."""
+    scores = np.empty(len(fit.rows))
     for fold in range(folds.min(), folds.max() + 1):
         held = folds == fold
-        detector = baseline.detector if fold < 0 else refit(~held & (folds >= 0))
-        scores[held] = replace(baseline, detector=detector).score_scaled(rows[held])
-    return scores
+        detector = fit.detector if fold < 0 else fit.refit(~held & (folds >= 0))
+        scores[held] = score_scaled(detector, fit.rows[held], sides)
+    return scores + fit.offset
 
 
-def can_hold_out(model: str, rows: int, width: int) -> bool:
-    return rows >= FEWEST_TO_HOLD_OUT and (model != "multivariate" or rows - np.ceil(rows / 5) > width)
+def can_hold_out(detector: Detector, rows: int, width: int) -> bool:
+    return rows >= FEWEST_TO_HOLD_OUT and rows - np.ceil(rows / 5) > width * detector.inverts_covariance
 
 
-def _calibrated(baseline: Baseline, learner: Learner, settings: Settings) -> Baseline:
-    rows = learner.rows
-    if not can_hold_out(settings.model, *rows.shape):
-        return replace(baseline, calibration=Calibration(np.sort(baseline.score_scaled(rows))))
-    scores = held_out_scores(baseline, rows, deal_folds(rows), learner.refit)
+def _calibration(fit: Fit, sides: Floats, settings: Settings) -> Calibration:
+    rows = fit.rows
+    if not can_hold_out(fit.detector, *rows.shape):
+        return Calibration(np.sort(score_scaled(fit.detector, rows, sides) + fit.offset))
+    scores = held_out_scores(fit, sides, deal_folds(rows))
     step = -(-len(rows) // SAMPLE_ROWS)
     rows, scores = rows[::step], scores[::step]
     # Copies of a row are flagged all together, so none may score higher in the final model than it does here.
@@ -119,12 +117,10 @@ def _calibrated(baseline: Baseline, learner: Learner, settings: Settings) -> Bas
         np.nan_to_num(rows) @ np.cos(np.arange(rows.shape[1])), return_inverse=True, return_counts=True
     )
     if (tied := copies[kinds] > 1).any():
-        scores[tied] = np.maximum(scores[tied], baseline.score_scaled(rows[tied]))
+        scores[tied] = np.maximum(scores[tied], score_scaled(fit.detector, rows[tied], sides) + fit.offset)
     if settings.robust:
-        squared = 2 * np.maximum(scores - baseline.offset, 0)
+        squared = 2 * np.maximum(scores - fit.offset, 0)
         scores = scores[squared <= robust.fence(squared, rows.shape[1], len(rows))]
     else:
-        scores = np.delete(scores, gross(learner.scaling.undo(rows), scores))
-    return replace(
-        baseline, calibration=Calibration(np.sort(scores)), penalty=max(baseline.penalty, 1e3 * scores.max())
-    )
+        scores = np.delete(scores, gross(fit.scaling.undo(rows), scores))
+    return Calibration(np.sort(scores))

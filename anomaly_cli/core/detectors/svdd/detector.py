@@ -2,34 +2,45 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, squared_norms
+from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.detectors.expectation import Clusters
-from anomaly_cli.core.detectors.svdd.kernels import Kernel, Rbf, kernel_sums
-from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.detectors.protocol import Description, Fit
+from anomaly_cli.core.detectors.svdd.kernels import MAX_DEGREE, Kernel, Linear, Poly, Rbf, kernel_sums
+from anomaly_cli.core.features.scaling import Scaling
+from anomaly_cli.core.features.training_sample import TrainingSample
+from anomaly_cli.core.settings import Settings
+from anomaly_cli.core.stored import Stored, require
+from anomaly_cli.core.words import count
 
-MAX_EXPONENT = 1e10  # γ‖x‖² beyond this leaves the kernel's exponent fewer than six correct decimals
+SCALARS = ("centre_norm", "radius_squared", "boundary", "nu")
 
 
 @dataclass(frozen=True)
-class View:
-    """What the kernel sees of a scaled row: z · stretch + shift. The stretch is a matrix, or a diagonal."""
+class Affine:
+    """What the kernel sees of a scaled row: z · matrix + shift. The matrix may be given as its diagonal."""
 
-    stretch: Floats
+    matrix: Floats
     shift: Floats
 
     def __call__(self, rows: Floats) -> Floats:
-        return (rows @ self.stretch if self.stretch.ndim == 2 else rows * self.stretch) + self.shift
+        return (rows @ self.matrix if self.matrix.ndim == 2 else rows * self.matrix) + self.shift
 
 
 @dataclass(frozen=True)
 class Svdd:
     """The score is d²(x) = K(x,x) − 2 Σ αᵢ K(x,xᵢ) + αᵀKα or, for RBF, −ln Σ αᵢ K(x,xᵢ)."""
 
+    name: ClassVar[str] = "svdd"
+    is_density: ClassVar[bool] = False
+    holds_matrix: ClassVar[bool] = True
+    inverts_covariance: ClassVar[bool] = False
+
     kernel: Kernel
-    view: View
+    whitening: Affine
     support_vectors: Floats  # (s, n), as the kernel sees them
     alpha: Floats  # (s,)
     centre_norm: float  # αᵀKα
@@ -38,16 +49,60 @@ class Svdd:
     nu: float
     expectation: Clusters
 
+    @classmethod
+    def fit(cls, sample: TrainingSample, settings: Settings) -> Fit:
+        from anomaly_cli.core.detectors.svdd import (
+            fitting,
+        )  # which imports OSQP: too slow for a small `score`
+
+        return (fitting.classic if settings.classic else fitting.automatic)(sample, settings)
+
+    @classmethod
+    def load(cls, stored: Stored, width: int) -> "Svdd":
+        kernel: Kernel = Linear()
+        if stored.parts["kernel"] == Rbf.name:
+            kernel = Rbf(float(stored.positive("gamma")))
+        elif stored.parts["kernel"] == Poly.name:
+            require(stored.number("degree") in range(1, MAX_DEGREE + 1), "degree")
+            kernel = Poly(int(stored.number("degree")))
+        require(kernel.name == stored.parts["kernel"], "kernel")
+        matrix = stored.array("stretch", *[width] * (2 if stored.parts["stretch"].ndim == 2 else 1))
+        alpha, shares = stored.shares("alpha"), stored.shares("cluster_shares")
+        means, within = (
+            stored.array("cluster_means", len(shares), width),
+            stored.covariance("cluster_covariance", width),
+        )
+        norm, radius, boundary, nu = map(stored.number, SCALARS)
+        whitening, vectors = (
+            Affine(matrix, stored.array("shift", width)),
+            stored.array("support_vectors", len(alpha), width),
+        )
+        return cls(
+            kernel, whitening, vectors, alpha, norm, radius, boundary, nu, Clusters(means, shares, within)
+        )
+
+    def parts(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("support_vectors", "alpha", *SCALARS)}
+        own |= {
+            f"cluster_{name}": getattr(self.expectation, name) for name in ("means", "shares", "covariance")
+        }
+        own |= {"kernel": self.kernel.name, "stretch": self.whitening.matrix, "shift": self.whitening.shift}
+        return own | vars(self.kernel)
+
+    def describe(self, scaling: Scaling, varying: Mask, constants: Floats) -> Description:
+        chosen, vectors = vars(self.kernel) | {"nu": self.nu}, len(self.alpha)
+        words = "".join(f", {name} {value:.4g}" for name, value in chosen.items())
+        dual = self.centre_norm - float(self.alpha @ self.kernel.diagonal(self.support_vectors))
+        found = {"support_vectors": vectors, "radius_squared": self.radius_squared, "dual_objective": dual}
+        words = f"{self.kernel.name} kernel{words}, {count(vectors, 'support vector')}"
+        return Description({"kernel": self.kernel.name} | chosen | found, words)
+
     @cached_property
     def _right(self) -> Floats:
         return np.ascontiguousarray(self.kernel.right(self.support_vectors))
 
-    @property
-    def dual_objective(self) -> float:
-        return self.centre_norm - float(self.alpha @ self.kernel.diagonal(self.support_vectors))
-
     def score(self, rows: Floats) -> Floats:
-        rows = self.view(rows)
+        rows = self.whitening(rows)
         left = self.kernel.left(rows)
         if isinstance(self.kernel, Rbf):
             return -self.kernel.log_sums(left, self._right, self.alpha)
@@ -56,34 +111,3 @@ class Svdd:
             - 2 * kernel_sums(self.kernel, left, self._right, self.alpha)
             + self.centre_norm
         )
-
-
-def fit_svdd(
-    rows: Floats, kernel: Kernel, view: View, nu: float, expectation: Clusters, *, rough: bool
-) -> Svdd:
-    """ν below 1/m is a hard margin, the same problem as ν = 1/m."""
-    from anomaly_cli.core.detectors.svdd.solver import (
-        solve,  # OSQP takes longer to import than a small file does to score
-    )
-
-    rows = view(rows)
-    rbf = isinstance(kernel, Rbf)
-    if isinstance(kernel, Rbf) and kernel.gamma * squared_norms(rows).max() > MAX_EXPONENT:
-        raise UserError(
-            "the kernel is far too narrow for the spread of the columns. Widen it, or leave out --no-scale."
-        )
-    solution = solve(kernel, rows, max(nu * len(rows), 1), rough=rough)
-    used = solution.alpha > 0
-    radius_squared = max(solution.centre_norm + rbf - solution.surface, 0)
-    boundary = -np.log((solution.surface - solution.slack) / 2) if rbf else radius_squared + solution.slack
-    return Svdd(
-        kernel,
-        view,
-        rows[used],
-        solution.alpha[used],
-        solution.centre_norm,
-        radius_squared,
-        float(boundary),
-        nu,
-        expectation,
-    )

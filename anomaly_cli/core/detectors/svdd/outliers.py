@@ -15,11 +15,11 @@ GROSS = 0.04  # gross anomalies are looked for in this top share
 DISCOUNT = 0.015
 
 
-def worth_learning(rows: Floats, suspects: float) -> Mask:
+def worth_learning(rows: Floats, contamination: float) -> Mask:
     """All but the isolated rows. One row of a small outlying clump stays, to make it rare but not unknown.
 
     A row's neighbourhood holds `CROWD` of the rows, or two rows where small clumps are common. The
-    `suspects` are those that lie farthest outside the neighbourhood of their densest neighbour.
+    rows left out are those that lie farthest outside the neighbourhood of their densest neighbour.
     """
     count, width = rows.shape
     distances = squared_distances(rows, rows).astype(np.float32)
@@ -27,11 +27,11 @@ def worth_learning(rows: Floats, suspects: float) -> Mask:
     last = min(2 * neighbours, count - 1)
     nearest = np.sort(np.partition(distances, last, axis=1)[:, : last + 1], axis=1)
     if _in_small_clumps(nearest.astype(float), width).mean() > 1 / 3:  # as in a fleet of distinct hosts
-        neighbours, suspects = 2, min(suspects, CROWD)
+        neighbours, contamination = 2, min(contamination, CROWD)
     reach = nearest[:, min(neighbours, last)]
     anchor = np.where(distances <= reach[:, None], reach, np.inf).argmin(axis=1)
     outside = distances[np.arange(count), anchor] - reach[anchor]
-    kept = outside <= max(1e-9, np.sort(outside)[int(np.ceil((1 - suspects) * (count - 1)))])
+    kept = outside <= max(1e-9, np.sort(outside)[int(np.ceil((1 - contamination) * (count - 1)))])
     covered, doubtful = kept.copy(), np.flatnonzero(~kept)
     near = distances[doubtful] < CLUMP * width
     for at in np.flatnonzero(near.sum(axis=1) > 1):

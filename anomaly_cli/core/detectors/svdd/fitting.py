@@ -1,0 +1,112 @@
+"""The two ways to fit an SVDD: as the textbook has it, and with every choice made for the user."""
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints, Mask, squared_norms, thinned
+from anomaly_cli.core.detectors.clustering import fit_clusters
+from anomaly_cli.core.detectors.expectation import Clusters
+from anomaly_cli.core.detectors.protocol import Fit
+from anomaly_cli.core.detectors.svdd.detector import Affine, Svdd
+from anomaly_cli.core.detectors.svdd.kernels import Kernel, Linear, Poly, Rbf
+from anomaly_cli.core.detectors.svdd.outliers import worth_learning
+from anomaly_cli.core.detectors.svdd.solver import solve
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.features import scaling
+from anomaly_cli.core.features.training_sample import TrainingSample
+from anomaly_cli.core.settings import Settings
+
+MAX_EXPONENT = 1e10  # γ‖x‖² beyond this leaves the kernel's exponent fewer than six correct decimals
+RBF_NU = 0.5  # caps any one row's weight, so that an anomaly left in cannot make a normal island
+OTHER_NU = 0.05  # a polynomial sphere is global, and has no islands
+
+
+def fit_svdd(
+    rows: Floats, kernel: Kernel, whitening: Affine, nu: float, expectation: Clusters, *, rough: bool
+) -> Svdd:
+    """ν below 1/m is a hard margin, the same problem as ν = 1/m."""
+    rows = whitening(rows)
+    rbf = isinstance(kernel, Rbf)
+    if isinstance(kernel, Rbf) and kernel.gamma * squared_norms(rows).max() > MAX_EXPONENT:
+        raise UserError(
+            "the kernel is far too narrow for the spread of the columns. Widen it, or leave out --no-scale."
+        )
+    solution = solve(kernel, rows, max(nu * len(rows), 1), rough=rough)
+    used = solution.alpha > 0
+    radius_squared = max(solution.centre_norm + rbf - solution.surface, 0)
+    boundary = -np.log((solution.surface - solution.slack) / 2) if rbf else radius_squared + solution.slack
+    vectors, alpha, norm = rows[used], solution.alpha[used], solution.centre_norm
+    return Svdd(kernel, whitening, vectors, alpha, norm, radius_squared, float(boundary), nu, expectation)
+
+
+def _as_specified(standard: scaling.Scaling, settings: Settings, gamma_scale: float) -> tuple[Kernel, Affine]:
+    """The kernel on standardised or raw columns. Only `poly` feels a shift, so the rest stay centred."""
+    spread = np.ones_like(standard.scale) if settings.scale else standard.scale
+    whitening = Affine(spread, standard.centre * (settings.kernel == "poly" and not settings.scale))
+    if settings.kernel == "rbf":
+        return Rbf(settings.gamma or gamma_scale / (float(spread @ spread) or 1)), whitening
+    return Poly(settings.degree) if settings.kernel == "poly" else Linear(), whitening
+
+
+def classic(sample: TrainingSample, settings: Settings) -> Fit:
+    standard = scaling.standard(sample.moments)
+    rows = standard.apply(sample.rows)
+    nu = settings.nu or 1 / ((settings.cost or 1) * len(rows))
+    if nu > 1 + 1e-12:
+        raise UserError(
+            f"-C {settings.cost:g} is below 1/m = {1 / len(rows):.6g}: {len(rows):,} weights of at most C "
+            "cannot sum to 1. Raise -C, or give --nu."
+        )
+    clusters = fit_clusters(rows)
+    filled = clusters.fill(rows)
+    kernel, whitening = _as_specified(standard, settings, 1)
+
+    def fit(part: Mask | slice) -> Svdd:
+        return fit_svdd(filled[part], kernel, whitening, min(nu, 1), clusters, rough=False)
+
+    return Fit(standard, rows, fit(slice(None)), fit)
+
+
+def automatic(sample: TrainingSample, settings: Settings) -> Fit:
+    """A width or a kernel that the user chose refers to plainly standardised columns."""
+    free_hand = settings.kernel == "rbf" and settings.scale and settings.gamma is None
+    scaled = scaling.clipped(sample.rows, sample.moments) if free_hand else scaling.standard(sample.moments)
+    rows = scaled.apply(sample.rows)
+    most = settings.max_samples
+    some = rows[np.random.default_rng(settings.seed).permutation(len(rows))[:most]]
+    clusters = fit_clusters(some)
+    filled = clusters.fill(rows)
+    kernel, whitening = _as_specified(scaled, settings, settings.gamma_scale)
+    if free_hand:
+        whitening = _partial_whitening(clusters.covariance, len(some), settings.whitening)
+    if settings.feature_weights is not None:
+        whitening = Affine(whitening.matrix * settings.feature_weights, whitening.shift)
+
+    # Evenly spaced in this order, a sample has a small outlying cluster in its true share.
+    outwards = np.argsort(squared_norms(filled).round(9), kind="stable")
+
+    def choose(part: Mask) -> Ints:
+        chosen = thinned(outwards[part[outwards]], most)
+        return chosen[worth_learning(filled[chosen], settings.contamination)]
+
+    def fit(chosen: Ints) -> Svdd:
+        nu = 1 if settings.equal_weights else RBF_NU if settings.kernel == "rbf" else OTHER_NU
+        return fit_svdd(filled[chosen], kernel, whitening, nu, clusters, rough=True)
+
+    # Equal weights are quick because ν = 1 leaves nothing to solve, and the folds do not choose rows afresh.
+    first = choose(np.ones(len(rows), bool))
+    return Fit(
+        scaled,
+        rows,
+        fit(first),
+        lambda part: fit(first[part[first]] if settings.equal_weights else choose(part)),
+    )
+
+
+def _partial_whitening(within: Floats, rows: int, floor: float) -> Affine:
+    """Raise each variance within clusters to `floor`, so that a broken relation or a lone host counts.
+
+    Full whitening would also blow up noise. A variance below 1 / rows is not believed.
+    """
+    variances, directions = np.linalg.eigh(within)
+    factors = np.sqrt(np.maximum(1, floor / (variances + 1 / rows)))
+    return Affine((directions * factors) @ directions.T, np.zeros(len(variances)))
