@@ -1,5 +1,6 @@
 """The threshold options, applied to a model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from anomaly_cli.commands.options import at_most_one
@@ -16,10 +17,10 @@ class Cutoff:
     def __post_init__(self) -> None:
         at_most_one(**vars(self))
 
-    def check(self, model: str, by: str | None) -> None:
+    def check(self, model: str, by: Sequence[str]) -> None:
         """Refuse before the work of fitting, not after it."""
         if self.epsilon:
-            check_epsilon(model, by)
+            check_epsilon(model, by[0] if by else None)
 
     def apply(self, model: Model) -> Model:
         if self.false_alarm_rate:

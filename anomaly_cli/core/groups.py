@@ -1,5 +1,7 @@
 """Which host, sensor or customer each row belongs to."""
 
+import csv
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +25,31 @@ class Groups:
         ids: dict[str, int] = {}
         codes = [numbered(part.names, ids)[part.codes] for part in parts]
         return Groups(np.concatenate(codes), list(ids))
+
+    @staticmethod
+    def crossed(columns: "Sequence[Groups]") -> "Groups":
+        """One group for each combination that occurs."""
+        if len(columns) == 1:
+            return columns[0]
+        codes = columns[0].codes
+        for column in columns[1:]:
+            _, rows, codes = np.unique(
+                codes * len(column.names) + column.codes, return_index=True, return_inverse=True
+            )
+        cells = ([column.names[code] for code in column.codes[rows].tolist()] for column in columns)
+        return Groups(codes, list(map(joined_name, zip(*cells, strict=True))))
+
+
+def joined_name(parts: Sequence[str]) -> str:
+    """Several names as one, written like a row of CSV so that `split_name` gives them back."""
+    if len(parts) == 1:
+        return parts[0]
+    plain = frozenset(',"\r\n').isdisjoint
+    return ",".join(part if plain(part) else '"' + part.replace('"', '""') + '"' for part in parts)
+
+
+def split_name(name: str) -> list[str]:
+    return next(csv.reader([name]))
 
 
 def numbered(names: list[str], ids: dict[str, int]) -> Ints:

@@ -80,12 +80,12 @@ class Scoring:
         reader = RowReader(source, self.read_options, self.model.columns)
         writer = self.writer(layout or reader.table.layout)
         writer.check(reader.table.layout, source.name)
-        return writer, Judge(self.model).map(partial(self._piece, reader.positions, writer), reader)
+        return writer, Judge(self.model).map(partial(self._piece, writer), reader)
 
     def pieces(self, source: Source, layout: Layout) -> Iterator[Piece]:
         return self.open(source, layout)[1]
 
-    def _piece(self, positions: list[int], writer: Writer, judged: Judged) -> Piece:
+    def _piece(self, writer: Writer, judged: Judged) -> Piece:
         columns, rows, scores = self.model.columns, judged.rows, judged.scores
         tally = self._tally(rows, scores, self.model.flags(scores))
         if self.output.only_anomalies or self.output.top:
@@ -93,11 +93,11 @@ class Scoring:
             rows, scores = rows.take(chosen), scores[chosen]
         flagged = self.model.flags(scores)
         numbers = {
-            at: rows.values[:, column]
-            for column, at in enumerate(positions)
-            if columns.names[column] not in columns.levels
+            rows.positions[name]: rows.values[:, column]
+            for column, name in enumerate(columns.names)
+            if name in rows.positions and name not in columns.levels
         }
-        reasons = self._reasons(rows, positions, np.flatnonzero(flagged)) if self.output.explain else None
+        reasons = self._reasons(rows, np.flatnonzero(flagged)) if self.output.explain else None
         scored = Scored(rows.block, numbers, scores, flagged, reasons)
         return Piece(tally, scored if self.output.top else joined(writer.lines(scored)))
 
@@ -127,13 +127,13 @@ class Scoring:
                 tally.points = [thinned(points[kind], PLOTTED_POINTS) for kind in (flagged, ~flagged)]
         return tally
 
-    def _reasons(self, rows: Rows, positions: list[int], flagged: Ints) -> dict[int, list[Reason]]:
+    def _reasons(self, rows: Rows, flagged: Ints) -> dict[int, list[Reason]]:
         if not len(flagged):
             return {}
         rows, columns = rows.take(flagged), self.model.columns
-        cells = rows.block.texts([positions[columns.names.index(name)] for name in columns.levels])
+        named = [name for name in columns.levels if name in rows.positions]
+        cells = rows.block.texts([rows.positions[name] for name in named])
         typed = {
-            name: [cell.strip() for cell in each.to_pylist()]
-            for name, each in zip(columns.levels, cells, strict=True)
+            name: [cell.strip() for cell in each.to_pylist()] for name, each in zip(named, cells, strict=True)
         }
         return dict(zip(flagged.tolist(), explain(self.model, rows.values, rows.groups, typed), strict=True))

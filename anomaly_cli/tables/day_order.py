@@ -8,6 +8,7 @@ from anomaly_cli.core.arrays import Floats, thinned
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.times import DAY
 from anomaly_cli.core.words import quoted
+from anomaly_cli.tables.cells import as_text
 from anomaly_cli.tables.times import read_times
 
 SWAPPABLE = r"^\W*(?:[A-Za-z]+,? +)?\d\d?[-/ ]\d\d?[-/ ]\d"
@@ -22,12 +23,14 @@ class DayOrder:
     def __init__(self, where: str, usual: bool | None = None) -> None:
         self.where, self.usual = where, usual
         self.day_first: bool | None = None
+        self.settled = False  # also once the times have proved to be of another form
         self.doubtful = pa.array([], pa.string())  # the distinct cells that read either way, while unsettled
 
     def look(self, cells: pa.Array) -> None:
-        cells = cells.unique()
+        cells = as_text(cells).unique()
         cells = pa.concat_arrays([self.doubtful, cells.filter(pc.match_substring_regex(cells, SWAPPABLE))])
-        if not len(cells):
+        self.settled = not len(cells)
+        if self.settled:
             return
         cells = cells.take(thinned(np.arange(len(cells)), MOST_CELLS)).unique()
         readings = [read_times(cells, day_first=first).clock for first in (False, True)]
@@ -40,7 +43,12 @@ class DayOrder:
             self.day_first = by_rows if self.usual is None else self.usual
             self.doubtful = cells.filter(both)
         if self.day_first is not None:
-            self.doubtful = cells[:0]
+            self.settled, self.doubtful = True, cells[:0]
+
+    @property
+    def reading(self) -> bool:
+        """Whether to read the day first for now."""
+        return self.usual is not False if self.day_first is None else self.day_first
 
     @property
     def doubtful_days(self) -> int:

@@ -1,8 +1,8 @@
 """A file's rows as a model sees them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +11,19 @@ from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
+from anomaly_cli.core.ordering import Timed
 from anomaly_cli.core.parallel import ordered_map
+from anomaly_cli.core.times import Times
 from anomaly_cli.core.words import quoted
 from anomaly_cli.tables.block import Block
-from anomaly_cli.tables.cells import MissingValues, canonical, distinct_cells
+from anomaly_cli.tables.cells import MissingValues, as_text, canonical, distinct_cells
+from anomaly_cli.tables.day_order import DayOrder
 from anomaly_cli.tables.formats import open_table
 from anomaly_cli.tables.labels import Label
 from anomaly_cli.tables.names import locate, require
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source
+from anomaly_cli.tables.times import joined_cells, read_times
 
 Result = TypeVar("Result")
 
@@ -32,11 +36,24 @@ class Rows:
     values: Floats
     groups: Groups | None
     anomalous: Mask
+    times: Times | None
+    positions: Mapping[str, int]  # in the input, of the columns that were read
+    lacking: list[str]  # columns that the input does not have, and need not
 
     def take(self, rows: Ints) -> "Rows":
-        return Rows(
-            self.block.take(rows), self.values[rows], self.groups and self.groups[rows], self.anomalous[rows]
+        return replace(
+            self,
+            block=self.block.take(rows),
+            values=self.values[rows],
+            groups=self.groups and self.groups[rows],
+            anomalous=self.anomalous[rows],
+            times=self.times and self.times[rows],
         )
+
+    @property
+    def timed(self) -> Timed:
+        assert self.times is not None
+        return Timed(self.values, self.groups, self.times)
 
 
 class RowReader:
@@ -48,34 +65,42 @@ class RowReader:
         label: Label | None = None,
         *,
         keep: bool = False,
+        times: Literal["none", "order", "dates"] = "none",
     ) -> None:
-        self.columns, self.label = columns, label
+        """`times` is what the caller depends on: with "dates", even one day's date may not be in doubt."""
+        self.columns, self.label, self._times, self._source = columns, label, times, source
         self._read_options = replace(read_options, na=(*read_options.na, *columns.na))
+        self._time_format = read_options.time_format or columns.time_format
         self.table = open_table(source, self._read_options, columns.names, keep=keep)
-        by = [] if columns.by is None else [columns.by]
-        found = self._find([*columns.names, *by])
-        self.positions = found[: len(columns.names)]
+        time = columns.time if times != "none" else []
+        self.positions = self._find(columns.names, spare=len(columns.names) // 2 if columns.time else 0)
+        self.positions |= self._find(columns.by_columns, spare=len(columns.by_columns) * columns.by_found)
+        self.positions |= self._find(time, spare=len(time))
+        wanted = [*columns.names, *columns.by_columns, *time]
+        self.lacking = [name for name in wanted if name not in self.positions]
+        self._time = [] if set(time) & set(self.lacking) else time
         self._numeric = [
-            at for at, name in zip(self.positions, columns.names, strict=True) if name not in columns.levels
+            name for name in columns.names if name in self.positions and name not in columns.levels
         ]
-        self._textual = [
-            at
-            for at, name in zip(found, [*columns.names, *by], strict=True)
-            if name in (*columns.levels, *by)
-        ]
+        self._named = [name for name in (*columns.levels, *columns.by_columns) if name in self.positions]
         if label:
-            self._textual += self._find([label.column.strip()])
-            if self._textual[-1] in self.positions:
+            (self._label_at,) = self._find([label.column.strip()]).values()
+            if self._label_at in map(self.positions.get, columns.names):
                 raise UserError(
                     f"the label {quoted(label.column)} is one of the model's own columns, so the model would "
                     "be reading the answer. Fit it again with --label or --ignore."
                 )
 
-    def _find(self, wanted: list[str]) -> list[int]:
-        """By name or, in a file without names, by their place in the training file."""
+    def _find(self, wanted: list[str], spare: int = 0) -> dict[str, int]:
+        """By name or, in a file without names, by their place in the training file. `spare` may be absent."""
         names, trained = self.table.layout.names, self.columns.header
         if self.table.layout.has_header:
-            return require(wanted, names, self.table.name)
+            found = {
+                name: at for name, at in zip(wanted, locate(wanted, names), strict=True) if at is not None
+            }
+            if len(wanted) - len(found) > spare:
+                require(wanted, names, self.table.name)
+            return found
         numbers = [
             name if at is None else str(at + 1)
             for name, at in zip(wanted, locate(wanted, trained), strict=True)
@@ -85,26 +110,58 @@ class RowReader:
                 f"{self.table.name} has {len(names)} columns and the training file had {len(trained)}. "
                 "With --no-header, columns are matched by their position in the training file."
             )
-        return require(numbers, names, self.table.name)
+        return dict(zip(wanted, require(numbers, names, self.table.name), strict=True))
 
     def map(self, function: Callable[[Rows], Result]) -> Iterator[Result]:
         """Parse the blocks and apply `function` to them on several threads, keeping their order."""
-        return ordered_map(lambda block: function(self._read(block)), self.table.blocks(self._numeric))
+        return ordered_map(lambda task: function(self._read(*task)), self._blocks())
 
-    def _read(self, block: Block) -> Rows:
-        block, values, texts = block.read(self._numeric, self._textual)
-        if 0 not in self._textual:  # as a group or a category, "total" is a name like any other
+    def __iter__(self) -> Iterator[Rows]:
+        return self.map(lambda rows: rows)
+
+    def _at(self, names: list[str]) -> list[int]:
+        return [self.positions[name] for name in names]
+
+    def _blocks(self) -> Iterator[tuple[Block, bool]]:
+        """Each block, and whether its dates have the day first."""
+        order = DayOrder(self.table.name, self.columns.day_first)
+        for block in self.table.blocks(self._at(self._numeric)):
+            if self._source.skipped_lines:
+                block = replace(block, lines=block.lines + self._source.skipped_lines)
+            if self._time and not (order.settled or self._time_format):
+                order.look(joined_cells(block.texts(self._at(self._time))))
+                if order.doubtful_days > (self._times != "dates"):
+                    raise order.error()
+            yield block, order.reading
+
+    def _read(self, block: Block, day_first: bool) -> Rows:
+        columns, named = self.columns, self._at(self._named) + ([self._label_at] if self.label else [])
+        textual = list(dict.fromkeys(named + self._at(self._time)))
+        block, values, cells = block.read(self._at(self._numeric), textual)
+        by_position = dict(zip(textual, cells, strict=True))
+        texts = {name: by_position[self.positions[name]] for name in (*self._named, *self._time)}
+        if 0 not in named:  # as a group or a category, "total" is a name like any other
             block = block.rejecting_totals()
-        for at, name in enumerate(self.columns.names if self.columns.levels else ()):
-            if name in self.columns.levels:
-                values = np.insert(values, at, self._level_numbers(name, texts.pop(0)), axis=1)
-        groups = None if self.columns.by is None else _groups(texts.pop(0))
-        anomalous = np.zeros(len(block), bool)
+        if len(self._numeric) < len(columns.names):
+            known = dict(zip(self._numeric, values.T, strict=True))
+            known |= {
+                name: self._level_numbers(name, texts[name]) for name in columns.levels if name in texts
+            }
+            absent = np.full(len(block), np.nan)
+            values = np.array([known.get(name, absent) for name in columns.names]).T
+        parts = [_groups(texts.get(name, pa.repeat("", len(block)))) for name in columns.by_columns]
+        anomalous, times = np.zeros(len(block), bool), None
         if self.label:
-            block, anomalous = self.label.read(block, self._textual[-1], texts[0])
+            block, anomalous = self.label.read(block, self._label_at, by_position[self._label_at])
+        if self._time:
+            joined = joined_cells([texts[name] for name in self._time])
+            times = read_times(joined, columns.timezone, self._time_format, day_first=day_first)
+        elif self._times != "none":
+            times = Times(*np.full((2, len(block)), np.nan))
         if block.unreadable.any():
             values = np.where(block.unreadable[:, None], np.nan, values)
-        return Rows(block, values, groups, anomalous)
+        groups = Groups.crossed(parts) if parts else None
+        return Rows(block, values, groups, anomalous, times, self.positions, self.lacking)
 
     def _level_numbers(self, name: str, cells: pa.Array) -> Floats:
         known = {level: number for number, level in enumerate(self.columns.levels[name])}
@@ -116,5 +173,5 @@ class RowReader:
 
 
 def _groups(cells: pa.Array) -> Groups:
-    codes, texts = distinct_cells(cells)
+    codes, texts = distinct_cells(as_text(cells))
     return Groups.joined([Groups(codes, list(map(canonical, texts)))])

@@ -27,6 +27,8 @@ ENCODING_ADVICE = "Name the file's encoding, such as --encoding cp1252 or --enco
 class Source:
     """An input. A pipe can be read a second time as far as it was read with `keep`."""
 
+    skipped_lines = 0  # below the header, by a source that goes on from an earlier reading
+
     def __init__(self, argument: str) -> None:
         self.name = "standard input" if argument == "-" else argument
         self.path = None if argument == "-" else os.path.join(os.getcwd(), argument)

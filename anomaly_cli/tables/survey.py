@@ -1,5 +1,6 @@
 """Choosing a model's columns: what the user asked for, and a look at the files for the rest."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns, log_unit
+from anomaly_cli.core.groups import joined_name
 from anomaly_cli.core.words import listed, quoted
 from anomaly_cli.tables.block import Table
 from anomaly_cli.tables.cells import MissingValues, as_text, canonical, distinct_cells
@@ -34,7 +36,7 @@ class ColumnOptions:
     categorical: Sequence[str] = ()
     only_high: Sequence[str] = ()
     only_low: Sequence[str] = ()
-    by: str | None = None
+    by: Sequence[str] = ()
 
 
 def survey(
@@ -51,9 +53,9 @@ def survey(
 
     categorical, insisted = named(*column_options.categorical), named(*column_options.columns)
     left_out = dict.fromkeys(named(*column_options.ignore), "ignored")
-    left_out |= dict.fromkeys(named(column_options.by), "the groups") | dict.fromkeys(
-        named(label), "the label"
-    )
+    with_commas = [name for name in header if re.split(", *", name) == list(column_options.by)]
+    by = with_commas[:1] or list(dict.fromkeys(named(*column_options.by)))
+    left_out |= dict.fromkeys(by, "the groups") | dict.fromkeys(named(label), "the label")
     for name in set(left_out) & {*insisted, *categorical}:
         raise UserError(f"{quoted(name)} cannot be both a feature and {left_out[name]}.")
     asked = set(insisted or header) - set(left_out) - set(categorical)
@@ -80,8 +82,9 @@ def survey(
     if both := sorted(set(high) & set(low)):
         raise UserError(f"{listed(both)} cannot be both --only-high and --only-low.")
     units = {name: log_unit(values_of(cells[name])) for name in log}
-    by = named(column_options.by)[0] if column_options.by is not None else None
-    columns = Columns(names, header, by, list(read_options.na), units, levels, high, low)
+    columns = Columns(
+        names, header, joined_name(by) if by else None, list(read_options.na), units, levels, high, low
+    )
     return columns, {name: left_out[name] for name in header if name in left_out}
 
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.times import DAY, HOUR, Times
+from anomaly_cli.tables.cells import as_text
 
 EARLIEST, LATEST = -8.5e9, 9.1e9  # 1700 to 2258. Beyond are placeholders, such as 9999-12-31
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -38,7 +39,7 @@ def joined_cells(columns: Sequence[pa.Array]) -> pa.Array:
     """A date and an hour in separate columns, as one cell."""
     if len(columns) == 1:
         return columns[0]
-    return pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, columns), " ")
+    return pc.binary_join_element_wise(*(pc.utf8_trim_whitespace(as_text(cells)) for cells in columns), " ")
 
 
 def read_times(
@@ -47,7 +48,10 @@ def read_times(
     """`form` is as for `strptime`; cells that it does not fit are read like any others."""
     if form and "%d" in form:
         day_first = form.find("%m") > form.find("%d")
-    clock, offsets = (None if form else _uniform(cells)) or _varied(cells, form, day_first)
+    if pa.types.is_timestamp(cells.type):
+        clock, offsets = _native(cells)
+    else:
+        clock, offsets = (None if form else _uniform(cells)) or _varied(cells, form, day_first)
     clock = np.where((clock > EARLIEST) & (clock < LATEST), clock, np.nan).round(6)
     stated = ~np.isnan(offsets)
     instants = np.where(stated, clock - offsets, clock)
@@ -61,6 +65,12 @@ def read_times(
 def utc_offsets(instants: Floats, zone: str) -> Floats:
     local = pc.local_timestamp(_whole(instants).cast(pa.timestamp("s", zone)))
     return _floats(local.cast(pa.int64())) - np.floor(instants)
+
+
+def _native(cells: pa.Array) -> Reading:
+    seconds = _floats(cells.cast(pa.timestamp("us", cells.type.tz), safe=False).cast(pa.int64())) / 1e6
+    offsets = utc_offsets(seconds, cells.type.tz) if cells.type.tz else np.full(len(cells), np.nan)
+    return seconds + np.nan_to_num(offsets), offsets
 
 
 def _uniform(cells: pa.Array) -> Reading | None:

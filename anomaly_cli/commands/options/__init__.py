@@ -6,4 +6,5 @@ from anomaly_cli.commands.options.common import *
 from anomaly_cli.commands.options.declaring import *
 from anomaly_cli.commands.options.labelling import *
 from anomaly_cli.commands.options.reading import *
+from anomaly_cli.commands.options.timing import *
 from anomaly_cli.commands.options.writing import *

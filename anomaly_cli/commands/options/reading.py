@@ -1,6 +1,7 @@
 """How the inputs are read."""
 
 import codecs
+import re
 
 import click
 
@@ -22,6 +23,21 @@ def _encoding(_context: click.Context, _option: click.Parameter, value: str | No
     return value
 
 
+def _time_format(_context: click.Context, _option: click.Parameter, form: str | None) -> str | None:
+    if form is None or form == "%s":  # epoch numbers need none
+        return None
+    import pandas as pd
+
+    form = form.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S")
+    try:
+        if "%" not in form:
+            raise ValueError("it has no % field")
+        pd.to_datetime(["?"], format=form, errors="coerce")
+    except (ValueError, re.error) as error:
+        raise click.BadParameter(f"{error}. It is as for strptime, such as '%d/%m/%Y %H:%M'.") from error
+    return form
+
+
 read_options = bundle(
     "read_options",
     lazily("tables.options", "ReadOptions"),
@@ -41,5 +57,11 @@ read_options = bundle(
     ),
     option("--na", metavar="TEXT", multiple=True, help="One more way to write a missing cell; repeatable."),
     option("--encoding", metavar="NAME", callback=_encoding, help="The text encoding, if not UTF-8."),
+    option(
+        "--time-format",
+        metavar="FORMAT",
+        callback=_time_format,
+        help="How times are written, such as '%d/%m/%Y %H:%M'.",
+    ),
     option("--skip-bad-rows", is_flag=True, help="Do not fail on unreadable rows."),
 )

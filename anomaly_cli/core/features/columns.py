@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints
+from anomaly_cli.core.groups import split_name
 
 HUGE = 1e150  # squares of larger values overflow, so they count as infinite
 
@@ -20,12 +21,23 @@ class Columns:
 
     names: list[str]
     header: list[str]  # of the training file, to match files that have none
-    by: str | None = None
+    by: str | None = None  # the column of the groups, or several as one joined name
     na: list[str] = field(default_factory=list)
     log_units: dict[str, float] = field(default_factory=dict)
     levels: dict[str, list[str]] = field(default_factory=dict)
     only_high: list[str] = field(default_factory=list)
     only_low: list[str] = field(default_factory=list)
+    by_found: bool = False  # nobody asked for the groups, so an input need not have them
+    time: list[str] = field(default_factory=list)  # one column, or a date and an hour
+    timezone: str | None = None
+    time_format: str | None = None
+    day_first: bool | None = None  # None unless the training rows showed it
+    zoned: bool = False  # the training times had an offset, or were epoch numbers
+    counters: list[str] = field(default_factory=list)  # as the user named them
+
+    @cached_property
+    def by_columns(self) -> list[str]:
+        return [] if self.by is None else [self.by] if self.by in self.header else split_name(self.by)
 
     @cached_property
     def owners(self) -> Ints:

@@ -1,0 +1,77 @@
+"""Which column is the time, and how long things last."""
+
+import re
+from typing import Any
+
+import click
+
+from anomaly_cli.commands.options.choosing import column_names
+from anomaly_cli.commands.options.declaring import bundle, flag, option
+
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([smhdw])"
+
+
+def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    seconds = sum(float(number) * SECONDS[unit] for number, unit in re.findall(_AMOUNT, text))
+    if not (re.fullmatch(f"(?:{_AMOUNT})+", text) and seconds):
+        raise click.BadParameter(f"'{text}' is not a duration, such as 90s, 15m, 2h or 14d.")
+    return seconds
+
+
+def duration(*names: str, purpose: str) -> click.Option:
+    """The command gets seconds."""
+    return option(*names, metavar="DURATION", callback=_seconds, help=purpose)
+
+
+def _zone(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    if name is None:
+        return None
+    from difflib import get_close_matches
+    from zoneinfo import available_timezones
+
+    known = {zone.lower(): zone for zone in available_timezones()}
+    if name.lower() not in known:
+        near = [known[match] for match in get_close_matches(name.lower(), known, 1)]
+        raise click.BadParameter(f"{name} is not a time zone, such as {[*near, 'Europe/Berlin'][0]}.")
+    return known[name.lower()]
+
+
+def _time_options(**given: Any) -> Any:
+    from anomaly_cli.tables.timeline import TimeOptions
+
+    context = click.get_current_context()
+    textbook = [
+        name
+        for name in ("model", "kernel", "nu", "cost", "epsilon")
+        if context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE
+    ]
+    if given.pop("no_time"):
+        cause = "cannot be used with --no-time"
+    elif textbook and not given["time"]:
+        cause = f"needs --time here, because {flag(textbook[0])} alone judges each row by itself"
+    else:
+        return TimeOptions(**given)
+    for name in filter(given.get, given):
+        raise click.UsageError(f"{flag(name)} {cause}.")
+    return None
+
+
+def time_options(*more: click.Option) -> Any:
+    """The command gets None if each row is to be judged alone."""
+    return bundle(
+        "time_options",
+        _time_options,
+        column_names("--time", "The time column, or a date and an hour (default: found by its values)."),
+        option("--no-time", is_flag=True, help="Judge each row alone, whatever its time."),
+        option(
+            "--timezone",
+            metavar="NAME",
+            callback=_zone,
+            help="The zone whose clock the seasons follow, such as Europe/Berlin.",
+        ),
+        column_names("--counters", "Judge these running totals by their rate of increase."),
+        *more,
+    )

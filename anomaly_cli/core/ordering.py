@@ -1,0 +1,82 @@
+"""Rows that have times, and the order in which to judge them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.groups import Groups
+from anomaly_cli.core.times import Times
+
+
+@dataclass(frozen=True)
+class Timed:
+    values: Floats
+    groups: Groups | None
+    times: Times
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Mask | Ints) -> "Timed":
+        return Timed(self.values[rows], self.groups and self.groups[rows], self.times[rows])
+
+    @property
+    def named(self) -> Groups:
+        """The groups. Rows that have none are one group, with no name."""
+        return self.groups or Groups(np.zeros(len(self), int), [""])
+
+    @staticmethod
+    def joined(parts: "Sequence[Timed]") -> "Timed":
+        times = Times(
+            np.concatenate([part.times.instants for part in parts]),
+            np.concatenate([part.times.clock for part in parts]),
+            any(part.times.zoned for part in parts),
+        )
+        groups = parts[0].groups and Groups.joined([part.named for part in parts])
+        return Timed(np.concatenate([part.values for part in parts]), groups, times)
+
+
+class Runs:
+    """Rows sorted by group, each group in its own order, so that one array operation serves every group."""
+
+    def __init__(self, ids: Ints) -> None:
+        narrow = ids.astype(np.min_scalar_type(ids.max(initial=0)))  # numpy sorts these by radix
+        self.order = np.argsort(narrow, kind="stable")
+        self.ids = ids[self.order]
+        self.first = np.flatnonzero(np.diff(self.ids, prepend=-1))
+        self.last = np.flatnonzero(np.diff(self.ids, append=-1))
+        self.present = self.ids[self.first]
+        self.rank = np.arange(len(ids)) - np.repeat(self.first, self.last - self.first + 1)
+
+    def previous(self, cells: Floats, before: Floats) -> Floats:
+        """The cell above each sorted cell; at the top of a group, what is `before` it, by group."""
+        above = np.roll(cells, 1, axis=0)
+        above[self.first] = before[self.present]
+        return above
+
+    def running_max(self, cells: Floats) -> Floats:
+        """Within each group. Complex numbers compare by their real part first, which here is the group."""
+        pairs = self.ids.astype(complex)
+        pairs.imag = np.where(np.isnan(cells), -np.inf, cells)
+        return np.maximum.accumulate(pairs).imag
+
+    def unsorted(self, cells: Floats) -> Floats:
+        result = np.empty_like(cells)
+        result[self.order] = cells
+        return result
+
+
+def steps(rows: Timed) -> tuple[int, int]:
+    """How often time goes forwards within a group, and how often backwards."""
+    runs = Runs(rows.named.codes)
+    changes = np.diff(rows.times.instants[runs.order])[runs.rank[1:] > 0]
+    return int((changes > 0).sum()), int((changes < 0).sum())
+
+
+def oldest_first(rows: Timed) -> Ints:
+    """Rows of the same time keep their order, or are reversed with the rest of a newest-first input."""
+    forwards, backwards = steps(rows)
+    order = np.arange(len(rows))[:: -1 if backwards > forwards else 1]
+    return order[np.argsort(rows.times.instants[order], kind="stable")]
