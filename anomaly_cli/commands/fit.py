@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from anomaly_cli.tables.labels import Label
     from anomaly_cli.tables.options import ReadOptions
     from anomaly_cli.tables.survey import ColumnOptions
+    from anomaly_cli.tables.timeline import TimeOptions
 
 
 def _settings(model: str, robust: bool, seed: int, no_scale: bool, **svdd: str | float | None) -> Settings:
@@ -59,6 +60,9 @@ def _settings(model: str, robust: bool, seed: int, no_scale: bool, **svdd: str |
 )
 @options.threshold
 @options.columns
+@options.time_options(
+    options.duration("--last", purpose="Learn only from the end of the history, such as 14d.")
+)
 @options.labels(required=False, purpose="Leave out the rows that this column marks anomalous")
 @options.read_options
 @options.scheduler
@@ -70,6 +74,7 @@ def fit(
     settings: Settings,
     cutoff: Cutoff,
     column_options: ColumnOptions,
+    time_options: TimeOptions | None,
     label: Label | None,
     read_options: ReadOptions,
     scheduler: str | None,
@@ -89,7 +94,7 @@ def fit(
     from anomaly_cli.storage import model_file
     from anomaly_cli.storage.atomic import check_destinations, descriptor
     from anomaly_cli.tables.source import sources_for
-    from anomaly_cli.tables.survey import survey
+    from anomaly_cli.tables.timeline import survey_with_time
 
     if as_json and descriptor(path) == 1:
         raise click.UsageError("the model and --json cannot both go to standard output.")
@@ -99,10 +104,12 @@ def fit(
     sources = sources_for(files, remote=scheduler is not None)
     with messages.progress("Reading", quiet=quiet) as say:
         with runner_for(scheduler) as run:
-            columns, left_out = next(
-                run(survey, [(read_options, column_options, label and label.column)], sources)
+            asked = read_options, column_options, label and label.column, time_options
+            columns, left_out = next(run(survey_with_time, [asked], sources))
+            job = Summarising(read_options, columns, settings, label)
+            read = job.of_the_last(time_options.last if time_options else None, sources, run).files(
+                sources, run
             )
-            read = Summarising(read_options, columns, settings, label).files(sources, run)
         say(f"Learning from {read.summary.count:,} rows")
         calibrate = not settings.classic or cutoff.false_alarm_rate is not None or columns.by is not None
         model = train(read.summary, columns, settings, calibrate=calibrate)
@@ -119,4 +126,7 @@ def fit(
             console.facts([*description.in_words(model, left_out, read.note), ("saved", path)]),
         )
     gone = [f"the tuned threshold in {path} is gone. Run `anomaly tune` again to get one."] * was_tuned
-    reports.warn_of(chain(advice.about_the_fit(model, read.summary), gone), quiet=quiet)
+    reports.warn_of(
+        chain(reports.lacking_notes(read.lacking), advice.about_the_fit(model, read.summary), gone),
+        quiet=quiet,
+    )

@@ -54,6 +54,11 @@ def _pooled_note(model: "Model", rows: int, groups: list[str]) -> str:
     )
 
 
+def lacking_notes(names: list[str]) -> Iterator[str]:
+    if names:
+        yield f"went on without {listed(names)}, which the model has and an input lacks."
+
+
 def is_silent(job: "Scoring", tally: "Tally") -> bool:
     """With --only-anomalies a clean input prints nothing at all, so that cron sends no mail."""
     return job.output.only_anomalies and not tally.alarms
@@ -68,6 +73,7 @@ def finish_scoring(job: "Scoring", tally: "Tally", *, quiet: bool, failure: str 
 
         points = np.concatenate(tally.points) if tally.points else None
         plot_scores(job.output.plot, job.model, np.concatenate([np.zeros(0), *tally.scores]), points)
+    warn_of(lacking_notes(tally.lacking), quiet=quiet)  # an all-clear that could not see them is not one
     warn_of(_notes(job, tally), quiet=quiet or is_silent(job, tally))
     if tally.unreadable and not job.read_options.skip_bad_rows:
         failure = (
@@ -84,5 +90,7 @@ def _notes(job: "Scoring", tally: "Tally") -> Iterator[str]:
         yield f"{count(tally.blank, 'row')} with no measurement went unscored."
     if tally.unreadable and job.read_options.skip_bad_rows:
         yield f"{count(tally.unreadable, 'unreadable row')} went unscored."
+    if tally.untimed:
+        yield f"{count(tally.untimed, 'row')} had no usable time, only values. See --time-format."
     if tally.pooled:
         yield _pooled_note(job.model, tally.pooled, tally.pooled_groups)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from anomaly_cli.jobs.scoring import Output
     from anomaly_cli.tables.options import ReadOptions
     from anomaly_cli.tables.survey import ColumnOptions
+    from anomaly_cli.tables.timeline import TimeOptions
 
 
 @click.command(epilog="\b\nExample:\n  anomaly scan export.csv --top 10 --explain")
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 @options.seed
 @options.threshold
 @options.columns
+@options.time_options()
 @options.read_options
 @options.quiet
 def scan(
@@ -31,6 +33,7 @@ def scan(
     seed: int,
     cutoff: Cutoff,
     column_options: ColumnOptions,
+    time_options: TimeOptions | None,
     read_options: ReadOptions,
     quiet: bool,
 ) -> None:
@@ -49,13 +52,13 @@ def scan(
     from anomaly_cli.output import advice, description, messages
     from anomaly_cli.storage.atomic import check_destinations
     from anomaly_cli.tables.source import sources_for
-    from anomaly_cli.tables.survey import survey
+    from anomaly_cli.tables.timeline import survey_with_time
 
     cutoff.check(model, column_options.by)
     check_destinations([output.path, output.plot], files)
     sources, settings = sources_for(files), Settings(model, robust=True, seed=seed)
     with messages.progress("Learning", quiet=quiet):
-        columns, left_out = survey(sources, read_options, column_options, None)
+        columns, left_out = survey_with_time(sources, read_options, column_options, None, time_options)
         read = Summarising(read_options, columns, settings, keep=True).files(sources)
         fitted = scan_model(read.summary, columns, settings, at_a_rate=cutoff.false_alarm_rate is not None)
     job = Scoring(read_options, cutoff.apply(fitted), output)

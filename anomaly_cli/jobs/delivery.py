@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -23,10 +22,9 @@ Warn = Callable[[str], None]
 
 def write_table(job: Scoring, sources: Sequence[Source], run: Runner, warn: Warn) -> Tally:
     """All the inputs as one table, laid out like the first."""
-    layout = next(run(Scoring.layout, [(sources[0],)], job))
-    pieces = chain.from_iterable(run(Scoring.pieces, [(source, layout) for source in sources], job))
+    writer = job.writer(next(run(Scoring.layout, [(sources[0],)], job)))
     with writing(job.output.path) as stream:
-        return _write(job, job.writer(layout), pieces, stream, warn)
+        return _write(job, writer, job.pieces(writer, sources, run), stream, warn)
 
 
 def write_files(

@@ -1,6 +1,6 @@
 """One file to pieces of scored output."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask, thinned
-from anomaly_cli.core.explain import Reason, explain
 from anomaly_cli.core.model import Model
-from anomaly_cli.jobs.judging import Judge, Judged
+from anomaly_cli.jobs.judging import Judged, Judging
+from anomaly_cli.jobs.runner import Runner
 from anomaly_cli.jobs.top import highest
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.tables.block import PROBLEMS_NAMED, Layout
 from anomaly_cli.tables.cells import joined
 from anomaly_cli.tables.options import ReadOptions
-from anomaly_cli.tables.rows import RowReader, Rows
+from anomaly_cli.tables.rows import Rows
 from anomaly_cli.tables.source import Source
 
 PLOTTED_POINTS = 2000  # of each block's normal rows, and of its flagged ones
@@ -42,6 +42,8 @@ class Tally:
     problems: list[str] = field(default_factory=list)  # of the first few unreadable rows
     pooled: int = 0  # rows whose group has no baseline of its own
     pooled_groups: list[str] = field(default_factory=list)  # the first few
+    lacking: list[str] = field(default_factory=list)  # columns that an input did without
+    untimed: int = 0  # rows that were scored without the time that they should have had
     scores: list[Floats] = field(default_factory=list)  # these two only for a plot
     points: list[Floats] = field(default_factory=list)  # the two columns, and the flag
 
@@ -54,6 +56,7 @@ class Tally:
         for name, value in vars(later).items():
             vars(self)[name] += value
         del self.problems[PROBLEMS_NAMED:]
+        self.lacking = list(dict.fromkeys(self.lacking))
         self.pooled_groups = list(dict.fromkeys(self.pooled_groups))[:PROBLEMS_NAMED]
 
 
@@ -72,32 +75,38 @@ class Scoring:
     def writer(self, layout: Layout) -> Writer:
         return Writer(layout, self.output.format or "csv", explain=self.output.explain)
 
+    @property
+    def judging(self) -> Judging:
+        return Judging(self.read_options, self.model)
+
     def layout(self, source: Source) -> Layout:
-        return RowReader(source, self.read_options, self.model.columns, keep=True).table.layout
+        return self.judging.reader(source, keep=True).table.layout
 
-    def open(self, source: Source, layout: Layout | None = None) -> tuple[Writer, Iterator[Piece]]:
-        """The scored rows, laid out like `layout` or else like the file itself."""
-        reader = RowReader(source, self.read_options, self.model.columns)
-        writer = self.writer(layout or reader.table.layout)
-        writer.check(reader.table.layout, source.name)
-        return writer, Judge(self.model).map(partial(self._piece, writer), reader)
+    def open(self, source: Source) -> tuple[Writer, Iterator[Piece]]:
+        """The scored rows of an input on its own."""
+        writer = self.writer((reader := self.judging.reader(source)).table.layout)
+        return writer, self.judging.file(partial(self._piece, writer), reader)
 
-    def pieces(self, source: Source, layout: Layout) -> Iterator[Piece]:
-        return self.open(source, layout)[1]
+    def pieces(self, writer: Writer, sources: Sequence[Source], run: Runner) -> Iterator[Piece]:
+        return self.judging.files(partial(self._piece, writer), sources, run)
 
     def _piece(self, writer: Writer, judged: Judged) -> Piece:
         columns, rows, scores = self.model.columns, judged.rows, judged.scores
-        tally = self._tally(rows, scores, self.model.flags(scores))
+        writer.check(rows.block.layout, rows.block.name)
+        tally, chosen = self._tally(rows, scores, self.model.flags(scores)), np.arange(len(scores))
         if self.output.only_anomalies or self.output.top:
             chosen = self._chosen(scores)
             rows, scores = rows.take(chosen), scores[chosen]
-        flagged = self.model.flags(scores)
+        flagged, reasons = self.model.flags(scores), None
+        if self.output.explain:
+            reasons = dict(
+                zip(np.flatnonzero(flagged).tolist(), judged.reasons(chosen[flagged]), strict=True)
+            )
         numbers = {
             rows.positions[name]: rows.values[:, column]
             for column, name in enumerate(columns.names)
             if name in rows.positions and name not in columns.levels
         }
-        reasons = self._reasons(rows, np.flatnonzero(flagged)) if self.output.explain else None
         scored = Scored(rows.block, numbers, scores, flagged, reasons)
         return Piece(tally, scored if self.output.top else joined(writer.lines(scored)))
 
@@ -116,6 +125,7 @@ class Scoring:
             unreadable,
             int((~scored).sum()) - unreadable,
             rows.block.problems,
+            lacking=list(rows.lacking),
         )
         if rows.groups:
             pooled = self.model.pooled_rows(rows.groups[scored])
@@ -126,14 +136,3 @@ class Scoring:
                 points = np.column_stack([rows.values, flagged])
                 tally.points = [thinned(points[kind], PLOTTED_POINTS) for kind in (flagged, ~flagged)]
         return tally
-
-    def _reasons(self, rows: Rows, flagged: Ints) -> dict[int, list[Reason]]:
-        if not len(flagged):
-            return {}
-        rows, columns = rows.take(flagged), self.model.columns
-        named = [name for name in columns.levels if name in rows.positions]
-        cells = rows.block.texts([rows.positions[name] for name in named])
-        typed = {
-            name: [cell.strip() for cell in each.to_pylist()] for name, each in zip(named, cells, strict=True)
-        }
-        return dict(zip(flagged.tolist(), explain(self.model, rows.values, rows.groups, typed), strict=True))

@@ -1,7 +1,9 @@
 """Training files to one summary."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.fitting.summary import Summary, summary_for
@@ -9,7 +11,7 @@ from anomaly_cli.core.settings import Settings
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.tables.labels import Label
 from anomaly_cli.tables.options import ReadOptions
-from anomaly_cli.tables.rows import RowReader
+from anomaly_cli.tables.rows import Dependence, RowReader
 from anomaly_cli.tables.source import Source
 
 
@@ -19,6 +21,8 @@ class Summarised:
     anomalous: int = 0
     unreadable: int = 0
     blank: int = 0  # rows with no measurement
+    earlier: int = 0
+    lacking: list[str] = field(default_factory=list)  # columns that an input did without
 
     @property
     def note(self) -> str:
@@ -27,6 +31,7 @@ class Summarised:
             "labelled anomalous": self.anomalous,
             "unreadable": self.unreadable,
             "with no measurement": self.blank,
+            "before --last": self.earlier,
         }
         unused = ", ".join(f"{rows:,} {kind}" for kind, rows in kinds.items() if rows)
         return f" (left out: {unused})" if unused else ""
@@ -39,6 +44,24 @@ class Summarising:
     settings: Settings
     label: Label | None = None
     keep: bool = False  # a pipe will be read again
+    since: float | None = None  # only later rows count
+
+    def of_the_last(
+        self, seconds: float | None, sources: Sequence[Source], run: Runner = run_here
+    ) -> "Summarising":
+        """Where the history ends takes a reading of its own."""
+        if seconds is None:
+            return self
+        return replace(
+            self, since=max(run(Summarising._end, [(source,) for source in sources], self)) - seconds
+        )
+
+    def _end(self, source: Source) -> float:
+        reader = RowReader(source, self.read_options, self.columns, keep=True, times="order")
+        return max(
+            reader.map(lambda rows: np.fmax.reduce(rows.timed.times.instants, initial=-np.inf)),
+            default=-np.inf,
+        )
 
     def files(self, sources: Sequence[Source], run: Runner = run_here) -> Summarised:
         parts = run(Summarising.file, [(source, number) for number, source in enumerate(sources)], self)
@@ -48,6 +71,8 @@ class Summarising:
             total.anomalous += part.anomalous
             total.unreadable += part.unreadable
             total.blank += part.blank
+            total.earlier += part.earlier
+            total.lacking = list(dict.fromkeys(total.lacking + part.lacking))
         return total
 
     def file(self, source: Source, number: int) -> Summarised:
@@ -55,12 +80,18 @@ class Summarising:
         result = Summarised(
             summary_for(self.settings, len(self.columns.owners), grouped=grouped, file_number=number)
         )
-        reader = RowReader(source, self.read_options, self.columns, self.label, keep=self.keep)
-        for rows in reader.map(lambda rows: rows):
+        times: Dependence = "order" if self.columns.time else "none"
+        reader = RowReader(source, self.read_options, self.columns, self.label, keep=self.keep, times=times)
+        result.lacking = reader.lacking
+        for rows in reader:
             readable = rows.block.readable()
             used = readable & ~rows.anomalous
             result.unreadable += int((~readable).sum())
             result.anomalous += int((readable & rows.anomalous).sum())
+            if self.since is not None:
+                recent = rows.timed.times.instants > self.since
+                result.earlier += int((used & ~recent).sum())
+                used &= recent
             result.blank += int(used.sum())
             values = rows.values if used.all() else rows.values[used]
             result.summary.add(self.columns.features(values), rows.groups and rows.groups[used])

@@ -22,7 +22,7 @@ from anomaly_cli.core.model import Model
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.storage.atomic import descriptor, writing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_METADATA_BYTES = 1 << 26
 
@@ -71,7 +71,7 @@ def load(path: str) -> Model:
                 f"{path} has the newer model format {version}; this version reads up to {FORMAT_VERSION}. "
                 "Upgrade anomaly, or fit the model again."
             )
-        require(version == FORMAT_VERSION, "format_version")
+        require(version >= 1, "format_version")
         return _model(metadata, {name: archive[name] for name in archive.files})
 
 
@@ -143,12 +143,28 @@ def _columns(stored: Stored) -> Columns:
     names, header, na, high, low = map(stored.texts, ("columns", "header", "na", "only_high", "only_low"))
     by, units, levels = (stored.parts[key] for key in ("by", "log_units", "levels"))
     require(names and len(set(names)) == len(names) and set(names) <= set(header), "columns")
-    require(by is None or (by in header and by not in names), "by")
     require({*high, *low, *units, *levels} <= set(names), "columns")
     require(all(0 < unit < math.inf for unit in units.values()), "log_units")
-    return Columns(
-        names, header, by, na, units, {name: Stored(levels).texts(name) for name in levels}, high, low
-    )
+    levels = {name: Stored(levels).texts(name) for name in levels}
+    timing = _timing(stored) if stored.parts["format_version"] > 1 else {}
+    columns = Columns(names, header, by, na, units, levels, high, low, **timing)
+    require({*columns.by_columns} <= set(header) - set(names), "by")
+    require({*columns.time} <= set(header) - set(names) and {*columns.counters} <= set(names), "time")
+    return columns
+
+
+def _timing(stored: Stored) -> dict[str, Any]:
+    kinds: dict[str, Any] = {"timezone": str | None, "time_format": str | None, "day_first": bool | None}
+    kinds |= {"zoned": bool, "by_found": bool}
+    for key, kind in kinds.items():
+        require(isinstance(stored.parts[key], kind), key)
+    if zone := stored.parts["timezone"]:
+        from zoneinfo import ZoneInfo
+
+        ZoneInfo(zone)
+    return {key: stored.parts[key] for key in kinds} | {
+        key: stored.texts(key) for key in ("time", "counters")
+    }
 
 
 def _unpacked(arrays: dict[str, Floats], name: str, groups: int) -> list[Floats]:

@@ -26,6 +26,8 @@ from anomaly_cli.tables.source import Source
 from anomaly_cli.tables.times import joined_cells, read_times
 
 Result = TypeVar("Result")
+# What a reader's caller needs of the times. With "dates", not even one day's date may be in doubt.
+Dependence = Literal["none", "order", "dates"]
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,8 @@ class RowReader:
         label: Label | None = None,
         *,
         keep: bool = False,
-        times: Literal["none", "order", "dates"] = "none",
+        times: Dependence = "none",
     ) -> None:
-        """`times` is what the caller depends on: with "dates", even one day's date may not be in doubt."""
         self.columns, self.label, self._times, self._source = columns, label, times, source
         self._read_options = replace(read_options, na=(*read_options.na, *columns.na))
         self._time_format = read_options.time_format or columns.time_format

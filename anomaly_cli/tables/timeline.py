@@ -72,7 +72,7 @@ def survey_with_time(
 
     order = look.day_order(time)
     if order.doubtful_days > 1:
-        if time_options != TimeOptions() or len(order.doubtful) >= FEWEST_TIMES:
+        if any(vars(time_options).values()) or len(order.doubtful) >= FEWEST_TIMES:
             raise order.error()
         return columns, left_out | {time[0]: "dates whose day and month could be swapped (see --time-format)"}
     columns = replace(

@@ -26,7 +26,7 @@ def refusal(anomaly):
 def test_it_is_plain_arrays_at_exactly_the_path_given(anomaly):
     anomaly("fit -o model", Path("train.csv").resolve())
     with np.load("model", allow_pickle=False) as arrays:
-        assert json.loads(arrays["metadata"].item())["format_version"] == 1
+        assert json.loads(arrays["metadata"].item())["format_version"] == 2
         assert os.getcwd() not in arrays["metadata"].item()
         assert {arrays[name].dtype.kind for name in arrays} == {"U", "f"}
 
@@ -40,7 +40,7 @@ def test_truncated(anomaly, size):
 def test_foreign_newer_and_oversized(anomaly, monkeypatch):
     np.savez("bad.npz", x=np.zeros(3))
     assert "not a valid model" in refusal(anomaly)
-    rewrite({"format_version": 2})
+    rewrite({"format_version": 3})
     assert "newer" in refusal(anomaly)
     monkeypatch.setattr(model_file, "MAX_UNPACKED_BYTES", 100)
     assert "limit" in refusal(anomaly)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from anomaly_cli.commands.options.choosing import column_names
-from anomaly_cli.commands.options.declaring import bundle, flag, option
+from anomaly_cli.commands.options.declaring import Decorator, bundle, flag, option
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([smhdw])"
@@ -59,7 +59,7 @@ def _time_options(**given: Any) -> Any:
     return None
 
 
-def time_options(*more: click.Option) -> Any:
+def time_options(*more: click.Option) -> Decorator:
     """The command gets None if each row is to be judged alone."""
     return bundle(
         "time_options",

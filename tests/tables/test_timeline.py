@@ -1,0 +1,141 @@
+"""Which columns `fit` takes for the time and the groups."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import write
+
+from anomaly_cli import cli
+
+HOURS = pd.date_range("2026-03-02", periods=120, freq="h")
+EPOCHS = 1772409600 + 3600 * np.arange(120)
+
+
+@pytest.fixture
+def fit(anomaly, random):
+    def run(columns, options="", code=0):
+        table = pd.DataFrame(columns)
+        table.assign(value=random.normal(50, 5, len(table)).round(2)).to_csv("x.csv", index=False)
+        result = anomaly(f"fit x.csv -o m.npz --json {options}", code=code)
+        return result.err if code else result.json
+
+    return run
+
+
+def fleet(times=HOURS, **levels):
+    return pd.MultiIndex.from_product([times, *levels.values()], names=["at", *levels]).to_frame(index=False)
+
+
+@pytest.mark.parametrize(
+    ("columns", "time"),
+    [
+        ({"when": HOURS}, "when"),
+        ({"when": HOURS[::-1].strftime("%m/%d/%y %I:%M %p")}, "when"),
+        ({"note": "x", "clock": EPOCHS}, "clock"),
+        ({"note": "x", "clock": EPOCHS * 1000 + np.arange(120) % 7}, "clock"),
+        ({"day": pd.date_range("2026-01-01", periods=90).strftime("%Y%m%d")}, "day"),
+        ({"born": np.tile(HOURS[[5, 1, 9]], 40), "seen": HOURS}, "seen"),
+        ({"boot_time": EPOCHS[0], "clock": EPOCHS}, "clock"),
+        ({"Date": HOURS.strftime("%d/%m/%Y"), "Time": HOURS.strftime("%H.%M.%S")}, ["Date", "Time"]),
+        ({"date": HOURS.date, "hour": HOURS.hour}, ["date", "hour"]),
+    ],
+)
+def test_a_time_is_found_whatever_its_name(fit, columns, time):
+    report = fit(columns)
+    assert (report["time"], report["columns"], report["by"]) == (time, ["value"], None)
+
+
+def test_large_numbers_are_not_times(fit, random):
+    used, sent = random.normal(1.7e9, 1e6, 120), 1.7e9 + random.normal(9000, 500, 120).cumsum()
+    report = fit({"used": used.round(), "sent": sent.round()})
+    assert (report["time"], report["columns"]) == (None, ["used", "sent", "value"])
+
+
+@pytest.mark.parametrize("options", ["--no-time", "--model svdd", "--nu 0.1", "--kernel rbf", "--ignore at"])
+def test_what_leaves_time_out(fit, options):
+    report = fit(fleet(host=["a", "b"]), options)
+    assert (report["time"], report["by"]) == (None, None)
+
+
+def test_a_named_time_goes_with_any_model(fit):
+    report = fit({"step": np.arange(120) * 2.5}, "--time step --model gaussian")
+    assert (report["time"], report["columns"]) == ("step", ["value"])
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ("--no-time --timezone UTC", "--no-time"),
+        ("--model gaussian --last 2d", "--time"),
+        ("--timezone Europe/Berln", "Europe/Berlin"),
+        ("--last 14", "14d"),
+        ("--time note", "--time-format"),
+        ("--time-format %Q", "strptime"),
+        ("--counters note", "not a numeric column"),
+        ("--time value", "no numeric measurements"),
+        ("--ignore at --last 2d", "no time column"),
+    ],
+)
+def test_refusals_name_the_cause(fit, options, named):
+    assert named in fit({"at": HOURS, "note": "x"}, options, code=2)
+
+
+@pytest.mark.parametrize("order", [["at"], ["host", "at"], ["host", "metric", "at"]])
+def test_fleets_are_found_in_any_order(fit, order):
+    times = pd.date_range("2026-03-02", periods=8000, freq="min")  # a host's rows fill the first block
+    table = fleet(times, host=["a", "b"], metric=["cpu", "mem"]).assign(site="x").sort_values(order)
+    assert fit(table, "--time at --model gaussian")["by"] == ["host", "metric"]
+    assert fit(table[table.metric == "cpu"], "--time at --model gaussian")["by"] == "host"
+
+
+def test_hosts_need_not_report_in_the_same_second(fit):
+    table = fleet(sensor_id=[7, 3, 12])
+    assert fit(table.assign(at=table["at"] + pd.to_timedelta(table.sensor_id, "s")))["by"] == "sensor_id"
+
+
+def test_customers_and_states_are_no_fleet(fit, random):
+    times = HOURS[0] + pd.to_timedelta(np.sort(random.integers(0, 600, 3000)), "min")
+    assert fit({"at": times, "customer": [f"c{n}" for n in random.integers(0, 400, 3000)]})["by"] is None
+    assert fit({"at": HOURS, "state": np.repeat(["on", "off", "on"], 40)})["by"] is None
+
+
+@pytest.mark.parametrize("options", ["--by host,metric", "--by host --by metric"])
+def test_several_group_columns(fit, options):
+    report = fit(fleet(host=["a", "a,b"], metric=["b,c", "c"]), f"--no-time {options}")
+    assert report["by"] == ["host", "metric"] and len(report["groups"]) == 4
+
+
+def test_groups_that_were_only_found_may_be_missing_later(anomaly, fit):
+    write("y.csv", "value\n50\n500\n")
+    fit(fleet(host=["a", "b"]))
+    result = anomaly("score m.npz y.csv")
+    assert result.flags.tolist() == [False, True] and "'host'" in result.err
+    fit(fleet(host=["a", "b"]), "--by host")
+    assert "no column 'host'" in anomaly("score m.npz y.csv", code=2).err
+
+
+def test_a_column_that_has_gone_does_not_stop_the_others(anomaly, fit, random):
+    fit({"at": HOURS, "web1": random.normal(5, 1, 120), "web2": random.normal(5, 1, 120)})
+    result = anomaly("score m.npz --only-anomalies", write("y.csv", "at,web1,value\n2026-03-07,5,50\n"))
+    assert result.out == "" and "'web2'" in result.err
+    assert anomaly("score m.npz", write("y.csv", "at,web1,value\n2026-03-07,50,50\n")).flags.all()
+    assert "'web1'" in anomaly("score m.npz", write("y.csv", "at,value\n2026-03-07,50\n"), code=2).err
+
+
+def test_last_keeps_the_end_of_the_history(anomaly, fit):
+    assert fit({"at": HOURS[::-1]}, "--last 2d12h")["rows"] == 60
+
+
+def test_day_and_month_in_doubt(fit):
+    months = {"at": [f"01/{month:02}/2026" for month in range(1, 13)]}
+    assert "--time-format" in fit(months)["left_out"]["at"]
+    assert "--time-format" in fit(months, "--time at", code=2)
+    assert fit(months, "--time-format %d/%m/%Y")["time"] == "at"
+
+
+def test_mangled_durations_are_refused_or_read(anomaly, fit, random):
+    fit({"at": HOURS})
+    for _ in range(25):
+        text = "".join(random.choice([*"0159.smhdwe-+ ", "٣", "inf", "9" * 400], random.integers(5)))
+        assert cli.run(["fit", "-q", "x.csv", "-o", "m.npz", f"--last={text}"]) in (0, 2)
+    anomaly("inspect m.npz")  # which fails on a traceback from any of those
