@@ -46,7 +46,7 @@ def anomaly() -> None:
 def run(arguments: Sequence[str]) -> int:
     """The exit code. Click's own `main` is bypassed because it exits 1, which here means anomalies."""
     try:
-        with anomaly.make_context("anomaly", list(arguments)) as context:
+        with anomaly.make_context("anomaly", list(arguments), obj=arguments) as context:
             anomaly.invoke(context)
         return 0
     except click.exceptions.Exit as done:
@@ -82,6 +82,7 @@ def main() -> NoReturn:
         sys.exit(FAILURE * shell_complete(anomaly, {}, "anomaly", COMPLETION, instruction))
     _libc.__cxa_atexit(_fail_instead, None, None)
     warnings.simplefilter("ignore")  # what libraries have to say is not for our users
+    logging.captureWarnings(True)  # some reset the filter
     logging.disable()
     gc.set_threshold(50_000)  # blocks make no cycles, and the search for them slows the imports
     # OpenBLAS starts threads as it loads, which spin for 0.1 s before core.parallel can limit them.

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @options.labels(required=True, purpose="The column that marks anomalies")
 @options.threshold
 @options.plot
+@options.report
 @options.read_options
 @options.scheduler
 @options.as_json
@@ -29,6 +30,7 @@ def evaluate(
     label: Label,
     cutoff: Cutoff,
     plot: str | None,
+    report: str | None,
     read_options: ReadOptions,
     scheduler: str | None,
     as_json: bool,
@@ -47,15 +49,15 @@ def evaluate(
     from anomaly_cli.storage.atomic import check_destinations
     from anomaly_cli.tables.source import sources_for
 
-    check_destinations([plot], [model_path, *files])
+    check_destinations([plot, report], [model_path, *files])
     model = cutoff.apply(model_file.load(model_path))
     sources = sources_for(files, remote=scheduler is not None)
     with messages.progress("Scoring", quiet=quiet), runner_for(scheduler) as run:
-        rows = Labelling(read_options, model.columns, label, model).files(sources, run)
+        rows = Labelling(read_options, model.columns, label, model, bool(report)).files(sources, run)
     curve = Curve.of(rows.numbers, rows.anomalous)
     found = curve.figures(model.threshold.value)
 
-    reports.plot_labelled(plot, rows, curve, model)
+    reports.finish_labelled(model, rows, curve, plot, report)
     if as_json:
         reports.print_json(found | {"epsilon": description.epsilon(model), "unscored": rows.unscored})
     else:

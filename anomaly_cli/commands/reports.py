@@ -1,7 +1,7 @@
 """What more than one command says or does once its work is done."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,11 +33,13 @@ def row_warnings(read_options: "ReadOptions", *, quiet: bool) -> Callable[[str],
     return lambda problem: warn_of([problem], quiet=quiet and read_options.skip_bad_rows)
 
 
-def plot_labelled(path: str | None, rows: "Labelled", curve: "Curve", model: "Model") -> None:
-    if path:
-        from anomaly_cli.output.plots import plot_evaluation
+def finish_labelled(
+    model: "Model", rows: "Labelled", curve: "Curve", plot: str | None, report: str | None = None
+) -> None:
+    if plot or report:
+        from anomaly_cli.commands.showing import show_labelled
 
-        plot_evaluation(path, rows.numbers, rows.anomalous, curve, model.threshold.value)
+        show_labelled(model, rows, curve, labelled_notes(rows, model), plot, report)
 
 
 def labelled_notes(rows: "Labelled", model: "Model") -> Iterator[str]:
@@ -64,15 +66,25 @@ def is_silent(job: "Scoring", tally: "Tally") -> bool:
     return job.output.only_anomalies and not tally.alarms
 
 
-def finish_scoring(job: "Scoring", tally: "Tally", *, quiet: bool, failure: str | None = None) -> None:
-    """Draw the picture, say what became of the rows, and exit accordingly."""
-    if job.output.plot:
-        import numpy as np
+def finish_scoring(
+    job: "Scoring",
+    tally: "Tally",
+    *,
+    quiet: bool,
+    failure: str | None = None,
+    left_out: Mapping[str, str] | None = None,
+) -> None:
+    """Draw the picture and the report, say what became of the rows, and exit accordingly."""
+    if job.output.is_drawn:
+        from anomaly_cli.commands.showing import show_scores
 
-        from anomaly_cli.output.plots import plot_scores
-
-        points = np.concatenate(tally.points) if tally.points else None
-        plot_scores(job.output.plot, job.model, np.concatenate([np.zeros(0), *tally.scores]), points)
+        notes = [
+            *filter(None, [failure]),
+            *lacking_notes(tally.lacking),
+            *_notes(job, tally),
+            *tally.problems,
+        ]
+        show_scores(job, tally, notes, left_out or {})
     warn_of(lacking_notes(tally.lacking), quiet=quiet)  # an all-clear that could not see them is not one
     warn_of(_notes(job, tally), quiet=quiet or is_silent(job, tally))
     if tally.unreadable and not job.read_options.skip_bad_rows:

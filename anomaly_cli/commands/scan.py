@@ -55,7 +55,7 @@ def scan(
     from anomaly_cli.tables.timeline import survey_with_time
 
     cutoff.check(model, column_options.by)
-    check_destinations([output.path, output.plot], files)
+    check_destinations([output.path, output.plot, output.report], files)
     sources, settings = sources_for(files), Settings(model, robust=True, seed=seed)
     with messages.progress("Learning", quiet=quiet):
         columns, left_out = survey_with_time(sources, read_options, column_options, None, time_options)
@@ -77,4 +77,4 @@ def scan(
             console.STDERR, console.facts([*description.in_words(job.model, left_out, read.note), flagged])
         )
         reports.warn_of(advice.about_the_rate(job.model), quiet=quiet)
-    reports.finish_scoring(job, tally, quiet=quiet)
+    reports.finish_scoring(job, tally, quiet=quiet, left_out=left_out)

@@ -50,7 +50,7 @@ def score(
     from anomaly_cli.tables.source import sources_for
 
     options.at_most_one(output=output.path != "-", output_dir=output_dir)
-    check_destinations([output.path, output.plot], [model_path, *files])
+    check_destinations([output.path, output.plot, output.report], [model_path, *files])
     job = Scoring(read_options, cutoff.apply(model_file.load(model_path)), output)
     sources = sources_for(files, remote=scheduler is not None)
     warn = reports.row_warnings(read_options, quiet=quiet)

@@ -106,7 +106,7 @@ def tune(
             before, rows = rows.scored_by(old), rows.scored_by(model)
     curve = Curve.of(rows.numbers, rows.anomalous)
     model = replace(model, threshold=best_threshold(curve, goal))
-    reports.plot_labelled(plot, rows, curve, model)
+    reports.finish_labelled(model, rows, curve, plot)
     model_file.save(model, path)
 
     was = (Curve.of(before.numbers, before.anomalous) if train else curve).figures(old.threshold.value)

@@ -46,7 +46,7 @@ class Judging:
     timed: bool = False  # read the times even if the scores do not depend on them
 
     def reader(self, source: Source, *, keep: bool = False) -> RowReader:
-        times: Dependence = "order" if self.timed and self.model.columns.time else "none"
+        times: Dependence = "shown" if self.timed and self.model.columns.time else "none"
         return RowReader(source, self.read_options, self.model.columns, self.label, keep=keep, times=times)
 
     def file(self, finish: Callable[[Judged], Result], reader: RowReader) -> Iterator[Result]:

@@ -10,7 +10,10 @@ from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
+from anomaly_cli.jobs.gathering import mistakes, unused
+from anomaly_cli.jobs.judging import Judged
 from anomaly_cli.jobs.runner import Runner, run_here
+from anomaly_cli.output.findings import OddRow
 from anomaly_cli.tables.labels import Label
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import RowReader, Rows
@@ -25,6 +28,8 @@ class Labelled:
     anomalous: Mask
     groups: Groups | None
     unscored: int
+    mistakes: Sequence[OddRow] = ()  # the worst of each block, for --report
+    unused: Sequence[str] = ()  # columns of the first input
 
     def scored_by(self, model: Model) -> "Labelled":
         return replace(self, numbers=model.score(self.numbers, self.groups))
@@ -36,6 +41,7 @@ class Labelling:
     columns: Columns
     label: Label
     model: Model | None  # without one, the values are kept
+    with_mistakes: bool = False
 
     def files(self, sources: Sequence[Source], run: Runner = run_here) -> Labelled:
         parts = [
@@ -48,6 +54,8 @@ class Labelling:
             np.concatenate([part.anomalous for part in parts]),
             parts[0].groups and Groups.joined([part.groups for part in parts if part.groups]),
             sum(part.unscored for part in parts),
+            [row for part in parts for row in part.mistakes],
+            parts[0].unused,
         )
 
     def file(self, source: Source) -> list[Labelled]:
@@ -57,4 +65,5 @@ class Labelling:
         used = rows.block.readable() & ~np.isnan(rows.values).all(axis=1)
         numbers = self.model.score(rows.values, rows.groups) if self.model else rows.values
         groups = rows.groups[used] if rows.groups else None
-        return Labelled(numbers[used], rows.anomalous[used], groups, int((~used).sum()))
+        wrong = mistakes(Judged(self.model, rows, numbers)) if self.model and self.with_mistakes else []
+        return Labelled(numbers[used], rows.anomalous[used], groups, int((~used).sum()), wrong, unused(rows))

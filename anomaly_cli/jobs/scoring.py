@@ -7,19 +7,19 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask, thinned
+from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.model import Model
+from anomaly_cli.jobs.gathering import findings
 from anomaly_cli.jobs.judging import Judged, Judging
 from anomaly_cli.jobs.runner import Runner
 from anomaly_cli.jobs.top import highest
+from anomaly_cli.output.findings import Findings
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.tables.block import PROBLEMS_NAMED, Layout
 from anomaly_cli.tables.cells import joined
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import Rows
 from anomaly_cli.tables.source import Source
-
-PLOTTED_POINTS = 2000  # of each block's normal rows, and of its flagged ones
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,11 @@ class Output:
     path: str = "-"
     exit_code: bool = False
     plot: str | None = None
+    report: str | None = None
+
+    @property
+    def is_drawn(self) -> bool:
+        return bool(self.plot or self.report)
 
 
 @dataclass
@@ -44,8 +49,7 @@ class Tally:
     pooled_groups: list[str] = field(default_factory=list)  # the first few
     lacking: list[str] = field(default_factory=list)  # columns that an input did without
     untimed: int = 0  # rows that were scored without the time that they should have had
-    scores: list[Floats] = field(default_factory=list)  # these two only for a plot
-    points: list[Floats] = field(default_factory=list)  # the two columns, and the flag
+    findings: Findings | None = None  # only for --plot and --report
 
     @property
     def alarms(self) -> int:
@@ -54,7 +58,10 @@ class Tally:
 
     def add(self, later: "Tally") -> None:
         for name, value in vars(later).items():
-            vars(self)[name] += value
+            if name != "findings":
+                vars(self)[name] += value
+        if later.findings:
+            self.findings = self.findings.merged(later.findings) if self.findings else later.findings
         del self.problems[PROBLEMS_NAMED:]
         self.lacking = list(dict.fromkeys(self.lacking))
         self.pooled_groups = list(dict.fromkeys(self.pooled_groups))[:PROBLEMS_NAMED]
@@ -77,7 +84,7 @@ class Scoring:
 
     @property
     def judging(self) -> Judging:
-        return Judging(self.read_options, self.model)
+        return Judging(self.read_options, self.model, timed=self.output.is_drawn)
 
     def layout(self, source: Source) -> Layout:
         return self.judging.reader(source, keep=True).table.layout
@@ -94,6 +101,7 @@ class Scoring:
         columns, rows, scores = self.model.columns, judged.rows, judged.scores
         writer.check(rows.block.layout, rows.block.name)
         tally, chosen = self._tally(rows, scores, self.model.flags(scores)), np.arange(len(scores))
+        tally.findings = findings(judged) if self.output.is_drawn else None
         if self.output.only_anomalies or self.output.top:
             chosen = self._chosen(scores)
             rows, scores = rows.take(chosen), scores[chosen]
@@ -130,9 +138,4 @@ class Scoring:
         if rows.groups:
             pooled = self.model.pooled_rows(rows.groups[scored])
             tally.pooled, tally.pooled_groups = sum(pooled.values()), list(pooled)
-        if self.output.plot:
-            tally.scores = [scores]
-            if rows.values.shape[1] == 2:
-                points = np.column_stack([rows.values, flagged])
-                tally.points = [thinned(points[kind], PLOTTED_POINTS) for kind in (flagged, ~flagged)]
         return tally

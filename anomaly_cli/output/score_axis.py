@@ -30,7 +30,7 @@ class ScoreAxis:
         """Round scores, about evenly placed."""
         places = np.linspace(0, np.arcsinh((self.high - self.low) / self.unit), number)
         scores = self.low + self.unit * np.sinh(places)
-        steps = 10 ** np.floor(np.log10(np.gradient(scores) / 3))
-        return sorted(
-            {float(tick) + 0.0 for tick in np.round(scores / steps) * steps if self.low <= tick <= self.high}
-        )
+        steps = 10 ** np.floor(np.log10(np.gradient(scores) * 1.2))
+        ticks = np.unique(np.round(scores / steps) * steps + 0.0)
+        ticks = ticks[(ticks > self.low) & (ticks <= self.high)]
+        return list(ticks[np.diff(self.place(ticks), prepend=-np.inf) > places[1] / 2].tolist())

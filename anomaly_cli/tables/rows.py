@@ -27,7 +27,8 @@ from anomaly_cli.tables.times import joined_cells, read_times
 
 Result = TypeVar("Result")
 # What a reader's caller needs of the times. With "dates", not even one day's date may be in doubt.
-Dependence = Literal["none", "order", "dates"]
+# With "shown", dates that are in doubt are left unread.
+Dependence = Literal["none", "shown", "order", "dates"]
 
 
 @dataclass(frozen=True)
@@ -123,19 +124,19 @@ class RowReader:
     def _at(self, names: list[str]) -> list[int]:
         return [self.positions[name] for name in names]
 
-    def _blocks(self) -> Iterator[tuple[Block, bool]]:
-        """Each block, and whether its dates have the day first."""
+    def _blocks(self) -> Iterator[tuple[Block, bool | None]]:
+        """Each block, and whether its dates have the day first. None leaves them unread."""
         order = DayOrder(self.table.name, self.columns.day_first)
         for block in self.table.blocks(self._at(self._numeric)):
             if self._source.skipped_lines:
                 block = replace(block, lines=block.lines + self._source.skipped_lines)
             if self._time and not (order.settled or self._time_format):
                 order.look(joined_cells(block.texts(self._at(self._time))))
-                if order.doubtful_days > (self._times != "dates"):
+                if self._times != "shown" and order.doubtful_days > (self._times != "dates"):
                     raise order.error()
-            yield block, order.reading
+            yield block, None if self._times == "shown" and len(order.doubtful) else order.reading
 
-    def _read(self, block: Block, day_first: bool) -> Rows:
+    def _read(self, block: Block, day_first: bool | None) -> Rows:
         columns, named = self.columns, self._at(self._named) + ([self._label_at] if self.label else [])
         textual = list(dict.fromkeys(named + self._at(self._time)))
         block, values, cells = block.read(self._at(self._numeric), textual)
@@ -154,7 +155,7 @@ class RowReader:
         anomalous, times = np.zeros(len(block), bool), None
         if self.label:
             block, anomalous = self.label.read(block, self._label_at, by_position[self._label_at])
-        if self._time:
+        if self._time and day_first is not None:
             joined = joined_cells([texts[name] for name in self._time])
             times = read_times(joined, columns.timezone, self._time_format, day_first=day_first)
         elif self._times != "none":

@@ -8,23 +8,25 @@ import click
 from anomaly_cli.commands.options.declaring import PATH, bundle, lazily, option
 
 
-def _picture(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
-    if path is not None and not path.lower().endswith((".png", ".svg")):
-        raise click.BadParameter("the name must end in .png or .svg.")
-    if path is not None and not importlib.util.find_spec("matplotlib"):
-        raise click.BadParameter(
-            "it needs matplotlib. Install this package with its extra: anomaly-cli[plot]."
-        )
-    return path
+def _drawing(purpose: str, endings: tuple[str, ...], libraries: list[str]) -> dict[str, Any]:
+    def check(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
+        if path is not None and not path.lower().endswith(endings):
+            raise click.BadParameter(f"the name must end in {' or '.join(endings)}.")
+        if path is not None and not all(map(importlib.util.find_spec, libraries)):
+            raise click.BadParameter(
+                f"it needs {' and '.join(libraries)}. Install this package with its extra: anomaly-cli[plot]."
+            )
+        return path
+
+    return {"metavar": "FILE", "type": PATH, "callback": check, "help": purpose}
 
 
-_PLOT: dict[str, Any] = {
-    "metavar": "FILE",
-    "type": PATH,
-    "callback": _picture,
-    "help": "Draw a picture, as .png or .svg.",
-}
+_PLOT = _drawing("Draw a picture, as .png or .svg.", (".png", ".svg"), ["matplotlib"])
+_REPORT = _drawing(
+    "Write a self-contained .html page to hand on.", (".html", ".htm"), ["matplotlib", "jinja2"]
+)
 plot = click.option("--plot", **_PLOT)
+report = click.option("--report", **_REPORT)
 
 
 output = bundle(
@@ -45,4 +47,5 @@ output = bundle(
     option("-o", "--output", "path", metavar="FILE", type=PATH, default="-", help="Write to this file."),
     option("--exit-code", is_flag=True, help="Exit 1 if any row is flagged or unscored."),
     option("--plot", **_PLOT),
+    option("--report", **_REPORT),
 )

@@ -1,0 +1,50 @@
+"""`--plot` and `--report`, once a command's work is done. Only a command that has one imports this."""
+
+from collections.abc import Iterable, Mapping
+
+import click
+
+from anomaly_cli.core.decision.metrics import Curve
+from anomaly_cli.core.model import Model
+from anomaly_cli.jobs.gathering import WORST_MISTAKES
+from anomaly_cli.jobs.labelled import Labelled
+from anomaly_cli.jobs.scoring import Scoring, Tally
+from anomaly_cli.output import plots
+from anomaly_cli.output.charts.evaluation import Evaluation
+from anomaly_cli.output.findings import Findings
+from anomaly_cli.output.report import Run
+
+UNUSED = "not in the model"
+
+
+def show_scores(job: Scoring, tally: Tally, notes: Iterable[str], left_out: Mapping[str, str]) -> None:
+    findings = tally.findings or Findings.of_nothing(job.model)
+    if job.output.plot:
+        plots.plot_scores(job.output.plot, job.model, findings, tally.flagged)
+    if job.output.report:
+        from anomaly_cli.output.report.rows import write_table
+
+        run = _run(job.model, notes, left_out or dict.fromkeys(findings.unused, UNUSED))
+        write_table(job.output.report, run, findings, tally.flagged, tally.alarms - tally.flagged)
+
+
+def show_labelled(
+    model: Model, rows: Labelled, curve: Curve, notes: Iterable[str], plot: str | None, report: str | None
+) -> None:
+    evaluation = Evaluation(rows.numbers, rows.anomalous, curve, model.threshold.value)
+    if plot:
+        plots.plot_evaluation(plot, evaluation)
+    if report:
+        from anomaly_cli.output.report.rows import write_evaluation
+
+        ranked = sorted(rows.mistakes, key=lambda row: row.score)
+        misses = [row for row in ranked if row.score <= model.threshold.value]
+        false_alarms = ranked[len(misses) :][::-1]
+        run = _run(model, notes, dict.fromkeys(rows.unused, UNUSED))
+        write_evaluation(report, run, evaluation, misses[:WORST_MISTAKES], false_alarms[:WORST_MISTAKES])
+
+
+def _run(model: Model, notes: Iterable[str], left_out: Mapping[str, str]) -> Run:
+    context = click.get_current_context()
+    inputs = ["standard input" if name == "-" else name for name in context.params["files"]]
+    return Run(context.obj, inputs, model, list(notes), left_out)

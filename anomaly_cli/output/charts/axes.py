@@ -1,0 +1,63 @@
+"""What several charts have in common: an axis of scores or of dates, and a band along it."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import FuncFormatter
+
+from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.times import DAY
+from anomaly_cli.output.findings import slices
+from anomaly_cli.output.score_axis import ScoreAxis
+
+SLICES_AN_INCH = 70
+PAUSE = 10  # a line is broken where rows are this many usual steps apart
+
+
+def inches(axes: Axes) -> float:
+    return float(axes.bbox.width / axes.figure.dpi)
+
+
+def number(value: float, _position: int | None = None) -> str:
+    """For a tick: short, with no offset or power set apart."""
+    return f"{value:,.10g}".replace("-", "−") if abs(value) < 1e9 else f"{value:.10g}"
+
+
+def label_scores(axis: Axis, scale: ScoreAxis, most: int = 6) -> None:
+    ticks = scale.ticks(most)
+    axis.set_ticks(scale.place(np.array(ticks)), [f"{tick:.6g}" for tick in ticks])
+    axis.set_label_text("score")
+
+
+def label_numbers(axis: Axis) -> None:
+    axis.set_major_formatter(FuncFormatter(number))
+
+
+def label_dates(axes: Axes, first: float, last: float) -> None:
+    """The ends are in seconds. matplotlib counts in days, so what is drawn must be divided by DAY."""
+    margin = max((last - first) / 100, 1)
+    axes.set_xlim((first - margin) / DAY, (last + margin) / DAY)
+    most = max(5, int(1.2 * inches(axes)))
+    locator: Any = AutoDateLocator(minticks=most // 3 + 1, maxticks=most)  # type: ignore[no-untyped-call]
+    ticks = ["%Y", "%b", "%-d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+    zeros = ["", "%Y", "%-d %b", "%-d %b", "%H:%M", "%H:%M:%S"]
+    offsets = ["", "%Y", "%Y", *["%-d %b %Y"] * 3]
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, None, ticks, offsets, zeros))  # type: ignore[no-untyped-call]
+
+
+def envelope(axes: Axes, x: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
+    """The lowest and highest value in each slice of the axes, with NaN in the pauses between rows."""
+    known = np.flatnonzero(~np.isnan(low))
+    order = known[np.argsort(x[known], kind="stable")]
+    x, low, high = x[order], low[order], high[order]
+    if not len(x) or x[0] == x[-1]:
+        return x, low, high
+    starts = np.flatnonzero(np.diff(slices(x, int(SLICES_AN_INCH * inches(axes))), prepend=-1))
+    x, low, high = x[starts], np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
+    pauses = np.flatnonzero(np.diff(x) > PAUSE * np.median(np.diff(x))) + 1
+    x, low, high = (np.insert(part, pauses, np.nan) for part in (x, low, high))
+    return x, low, high

@@ -1,0 +1,99 @@
+"""What every report has: its frame, its charts, and the account of how it was made."""
+
+import shlex
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+
+from anomaly_cli import __version__
+from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.times import DAY
+from anomaly_cli.core.words import count, printable
+from anomaly_cli.output import description
+from anomaly_cli.output.charts.canvas import Draw, inline_svg
+from anomaly_cli.output.report import Run
+from anomaly_cli.storage.atomic import writing
+
+WIDE, NARROW = 9.2, 3.9  # inches: a chart across a desk's screen or a sheet, and across a phone
+LONGEST_TEXT = 2000
+MOST_FACTS = 60
+
+
+@dataclass(frozen=True)
+class Chart:
+    caption: str
+    narrow: Markup
+    wide: Markup | None = None
+
+
+def tile(caption: str, draw: Callable[[Axes], object], height: float) -> Chart:
+    """A small chart, which fits a phone as it is."""
+    return Chart(caption, Markup(inline_svg(lambda figure: draw(figure.subplots()), NARROW, height, caption)))
+
+
+def banner(caption: str, draw: Draw, height: float, width: float = WIDE) -> Chart:
+    """A chart across the page. It is drawn twice, since shrinking it to a phone would shrink its text."""
+    return Chart(caption, *(Markup(inline_svg(draw, size, height, caption)) for size in (NARROW, width)))
+
+
+def write(path: str, template: str, run: Run, **content: Any) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"counted": count, "shortened": shortened, "moment": moment, "period": period}
+    facts = list(description.in_words(run.model, run.left_out))
+    if len(facts) > MOST_FACTS:
+        facts[MOST_FACTS // 2 : -MOST_FACTS // 2] = [("", f"and {len(facts) - MOST_FACTS:,} more")]
+    page = templates.get_template(template).render(
+        run=run,
+        inputs=some(run.inputs, 2, "file"),
+        facts=facts,
+        command=shlex.join(["anomaly", *run.arguments]),
+        version=__version__,
+        **content,
+    )
+    with writing(path) as stream:
+        stream.write(page.encode())
+
+
+def _as_text(value: object) -> object:
+    return printable(shortened(value, LONGEST_TEXT)) if type(value) is str else value
+
+
+def shortened(text: str, most: int) -> str:
+    """Without its middle, if it is long."""
+    return text if len(text) <= most else f"{text[: most * 2 // 3]} … {text[-most // 3 :]}"
+
+
+def some(names: Iterable[str], most: int, noun: str) -> str:
+    names = list(names)
+    if len(names) <= most:
+        return " and ".join(names)
+    return f"{names[0]} and {count(len(names) - 1, f'other {noun}')}"
+
+
+def moment(clock: float, *, dated: bool = True, timed: bool = True) -> str:
+    time = datetime(1970, 1, 1) + timedelta(seconds=int(clock))
+    hour = f"{time:%H:%M:%S}".removesuffix(":00")
+    return ", ".join([f"{time:%a} {time.day} {time:%b %Y}"] * dated + [hour] * timed)
+
+
+def period(span: Floats | tuple[float, float]) -> str:
+    """Such as `Wed 11 Mar 2026, 08:00 to 09:30`; nothing if it is not known."""
+    if np.isnan(span).any():
+        return ""
+    (first_day, first_hour), (last_day, last_hour) = (divmod(int(end), DAY) for end in span)
+    timed = bool(first_hour or last_hour)
+    end = moment(span[1], dated=first_day != last_day, timed=timed)
+    return moment(span[0], timed=timed) + f" to {end}" * bool(span[0] != span[1])

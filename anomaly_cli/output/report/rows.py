@@ -1,0 +1,128 @@
+"""The report on a table, and on labelled rows: both show some rows with the cells to blame marked."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+
+from anomaly_cli.core.features.columns import Columns
+from anomaly_cli.core.words import count
+from anomaly_cli.output.charts import distributions
+from anomaly_cli.output.charts.evaluation import Evaluation
+from anomaly_cli.output.charts.scores import scores_along
+from anomaly_cli.output.findings import Findings, OddRow, Sample
+from anomaly_cli.output.report import Run
+from anomaly_cli.output.report.page import banner, tile, write
+from anomaly_cli.output.rows import sentence
+from anomaly_cli.tables.names import locate
+
+ROOM = 100  # characters across a sheet of paper
+WIDEST_CELL = 20  # a longer text wraps
+MOST_DISTRIBUTIONS = 12
+SMALLEST_GROUP = 20  # of the sampled rows; a smaller one is drawn among all rows
+
+
+@dataclass(frozen=True)
+class Line:
+    place: str
+    score: float
+    cells: dict[str, tuple[str, str | None]]  # each as it was typed, and how it is odd
+    reason: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    names: list[str]
+    lines: list[Line]
+    hidden: int  # columns
+
+
+def write_table(path: str, run: Run, findings: Findings, flagged: int, unscored: int) -> None:
+    charts = list(_distributions(run.model.columns, findings))
+    write(
+        path,
+        "table.html",
+        run,
+        findings=findings,
+        flagged=flagged,
+        unscored=unscored,
+        overview=banner(
+            "The score of every row", lambda figure: scores_along(figure.subplots(), findings), 2.3
+        ),
+        oddest=_listing(run, findings.oddest),
+        distributions=[tile(caption, draw, 1.35) for caption, draw in charts[:MOST_DISTRIBUTIONS]],
+        undrawn=len(charts[MOST_DISTRIBUTIONS:]),
+    )
+
+
+def write_evaluation(
+    path: str, run: Run, evaluation: Evaluation, misses: Sequence[OddRow], false_alarms: Sequence[OddRow]
+) -> None:
+    charts = {
+        "The less the two overlap, the better.": evaluation.classes,
+        "Each point is one threshold. Nearer the top right is better.": evaluation.precision_recall,
+        "Each point is one threshold. Nearer the top left is better.": evaluation.roc,
+        "F1 weighs misses and false alarms alike. 1 is perfect.": evaluation.f1,
+    }
+    write(
+        path,
+        "evaluation.html",
+        run,
+        figures=evaluation.figures,
+        charts=[tile(caption, draw, 2.7) for caption, draw in charts.items()],
+        misses=_listing(run, misses),
+        false_alarms=_listing(run, false_alarms),
+    )
+
+
+def _listing(run: Run, rows: Sequence[OddRow]) -> Listing:
+    """In a wide table: the columns that tell the rows apart, then those most often to blame."""
+    if not rows:
+        return Listing([], [], 0)
+    columns, names, positions = run.model.columns, rows[0].block.layout.names, rows[0].positions
+    blamed = Counter(reason.column for row in rows for reason in row.reasons)
+    wanted = [*columns.time, *columns.by_columns, *dict(blamed.most_common())]
+    chosen = dict.fromkeys(
+        [0, *(positions[name] for name in wanted if name in positions), *range(len(names))]
+    )
+    candidates = [names[at] for at in chosen][: ROOM // 4]
+    lines = [_line(row, candidates, several=len(run.inputs) > 1) for row in rows]
+    widths = [
+        3 + min(max(len(name), *(len(line.cells[name][0]) for line in lines)), WIDEST_CELL)
+        for name in candidates
+    ]
+    fitting = {name for name, used in zip(candidates, accumulate(widths), strict=True) if used <= ROOM}
+    return Listing([name for name in names if name in fitting], lines, len(names) - len(fitting))
+
+
+def _line(row: OddRow, shown: list[str], *, several: bool) -> Line:
+    positions = locate(shown, row.block.layout.names)
+    texts = iter(row.block.texts([at for at in positions if at is not None]))
+    marks = {row.positions.get(reason.column): reason.direction for reason in row.reasons}
+    cells = {
+        name: ("", None) if at is None else (next(texts)[0].as_py() or "", marks.get(at))
+        for name, at in zip(shown, positions, strict=True)
+    }
+    place = row.block.place(0)
+    return Line(place if several else place.rpartition(", ")[2], row.score, cells, sentence(row.reasons))
+
+
+def _distributions(columns: Columns, findings: Findings) -> Iterator[tuple[str, partial[None]]]:
+    """One for each column that is to blame, among the rows of the same group."""
+    sizes = Counter(findings.sample.groups.tolist())
+    marks: dict[tuple[str, str | None], dict[int, float]] = defaultdict(dict)
+    for rank, row in enumerate(findings.oddest, 1):
+        for name in (reason.column for reason in row.reasons):
+            group = row.group if sizes[row.group] >= SMALLEST_GROUP else None
+            marks[name, group][rank] = float(row.values[columns.names.index(name)])
+    for (name, group), odd in marks.items():
+        sample: Sample = (
+            findings.sample if group is None else findings.sample[findings.sample.groups == group]
+        )
+        values = sample.values[:, columns.names.index(name)]
+        caption = f"{name}, in {count(len(values), 'row')}" + f" of {group}" * (group is not None)
+        if name in columns.levels:
+            yield caption, partial(distributions.shares, values=values, levels=columns.levels[name], odd=odd)
+        else:
+            yield caption, partial(distributions.histogram, values=values, odd=odd)
