@@ -54,7 +54,7 @@ def alerts(anomaly):
     return anomaly("score model.npz metrics.csv --only-anomalies --explain").rows()
 
 
-@pytest.mark.parametrize("name", ["docs/models.md", "docs/alerts.md", "docs/cluster.md"])
+@pytest.mark.parametrize("name", ["docs/models.md", "docs/alerts.md", "docs/cluster.md", "docs/report.md"])
 def test_examples_run(name):
     script = "".join(blocks(ROOT / name, "sh"))
     assert "anomaly " in script

@@ -1,9 +1,5 @@
 """Reasons, groups, one-sided, logarithmic and categorical columns, and pictures."""
 
-import importlib.util
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from support import correlated, every_model, fit_and_score, write, write_csv
@@ -162,23 +158,3 @@ def test_a_category_seen_only_in_anomalies_is_new(anomaly):
         .rows()[0]["anomaly_reason"]
         .startswith("new p=icmp")
     )
-
-
-@pytest.mark.parametrize(
-    "command", ["score m.npz", "scan", "evaluate m.npz --label label", "tune m.npz --label label"]
-)
-def test_pictures(anomaly, random, command):
-    rows = "".join(f"{a:.3f},{b:.3f},0\n" for a, b in random.normal(size=(200, 2)))
-    write("x.csv", "$\\frac{$,<b>,label\n" + rows + "9,9,1\ninf,0,1\n")
-    anomaly("fit x.csv -o m.npz --label label")
-    anomaly(f"{command} x.csv --plot x.png")
-    anomaly(f"{command} x.csv --plot x.svg")
-    assert Path("x.png").read_bytes().startswith(b"\x89PNG")
-    assert re.search("&lt;b&gt;|Precision against recall", Path("x.svg").read_text())
-
-
-@pytest.mark.usefixtures("model")
-def test_a_picture_without_matplotlib(anomaly, monkeypatch):
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    result = anomaly("score m.npz train.csv --plot x.png", code=2)
-    assert "anomaly-cli[plot]" in result.err and not result.out

@@ -1,0 +1,151 @@
+"""The page of `--report`."""
+
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import write, write_csv
+
+from anomaly_cli.output.findings import TRACE_GRID, Trace
+
+MARKUP = "<script>alert(1)</script>\"'><img src=x>{{7*7}}$\\frac{$"
+
+
+def source():
+    return Path("r.html").read_text()
+
+
+def words(element="body"):
+    """The text of each such element."""
+    found = re.findall(rf"<{element}\b[^>]*>(.*?)</{element}>", source(), re.S)
+    return [" ".join(html.unescape(re.sub("<[^>]*>", " ", each)).split()) for each in found]
+
+
+@pytest.fixture
+def rows(random):
+    values = random.normal([10, 20], 1, (300, 2)).round(2)
+    values[40], values[7] = (99.5, 20), (10, -3)
+    return values
+
+
+def test_a_table_opens_with_the_answer_and_marks_the_cells(anomaly, rows, tmp_path):
+    write_csv("x.csv", rows, note=["fine"] * 300)
+    assert anomaly("scan x.csv --report r.html") == anomaly("scan x.csv")
+    assert words("h1") == ["2 odd rows in x.csv"] and "Checked 300 rows" in words("header")[0]
+    assert words("mark") == ["▲ 99.5", "▼ -3.0"] and words("small") == ["line 42", "line 9"]
+    assert words("figcaption") == ["a, in 300 rows", "b, in 300 rows"]
+    assert "note:" in words("footer")[0] and words("code") == ["anomaly scan x.csv --report r.html"]
+    assert str(tmp_path) not in source() and "://" not in source()
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize(
+    ("text", "answer", "remark"),
+    [
+        ("", "No rows to check", ""),
+        ("10,20\n", "No odd rows", "Checked 1 row."),
+        ("10,20\nNA,NA\nx,1\n", "No odd rows", "Another 2 could not be checked"),
+        ("inf,20\n-1e308,1e308\n", "2 odd rows", ""),
+    ],
+)
+def test_few_and_wild_rows(anomaly, text, answer, remark):
+    anomaly(
+        f"score m.npz {write('x.csv', 'a,b' + chr(10) + text)} --skip-bad-rows --report r.html --plot r.png"
+    )
+    assert words("h1") == [f"{answer} in x.csv"] and remark in words("header")[0]
+
+
+@pytest.mark.usefixtures("model")
+def test_many_blocks_and_files_say_what_is_left_out(anomaly, random, monkeypatch):
+    monkeypatch.setattr("anomaly_cli.tables.source.CHUNK_BYTES", 20_000)
+    values = random.normal([10, 20], 3, (15_000, 2)).round(2)
+    write_csv("x.csv", values)
+    values[12_345, 0] = 500
+    flagged = anomaly("score m.npz x.csv --report r.html", write_csv("y.csv", values)).flags.sum()
+    assert words("h1") == [f"{flagged:,} odd rows in x.csv and y.csv"]
+    assert words("small")[0] == "y.csv, line 12347" and len(words("small")) == 20
+    assert f"the other {flagged - 20:,} are left out" in words()[0] and "random sample" in words()[0]
+    tables = words("table")
+    anomaly("score m.npz x.csv y.csv --report r.html --output-dir out")
+    assert words("table") == tables
+
+
+def test_a_trace_is_bounded_and_keeps_a_lone_alarm(random):
+    trace, block = Trace(np.zeros(0), np.zeros(0)), np.arange(100_000.0)
+    for number in range(10):
+        scores = random.random(len(block))
+        scores[5] = 1.001 if number == 3 else 0
+        trace = trace.merged(Trace(block, scores), 1, number * len(block))
+    assert len(trace.x) <= 2 * np.prod(TRACE_GRID) and trace.x[trace.scores > 1].tolist() == [300_005]
+
+
+@pytest.mark.usefixtures("model")
+def test_evaluate_lists_the_worst_mistakes(anomaly):
+    write("x.csv", "a,b,label\n11,21,1\n10,20,1\n50,20,1\n10,30,0\n90,20,0\n10,21,0\n")
+    anomaly("evaluate m.npz x.csv --label label --report r.html")
+    assert words("h1") == ["Caught 1 of 3 anomalous rows, with 2 false alarms"]
+    assert words("table")[0].endswith("1 caught 2 missed normal 2 false alarms 1 passed")
+    assert words("small") == ["line 3", "line 2", "line 6", "line 5"] and words("mark") == ["▲ 90", "▲ 30"]
+    assert len(words("svg")) == 4
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize("label", [0, 1])
+def test_evaluate_with_one_class(anomaly, label):
+    anomaly(f"evaluate m.npz {write('x.csv', f'a,b,y{chr(10)}10,20,{label}')} --label y --report r.html")
+    assert words("h1")[0].startswith(["No anomalous rows", "Caught 0 of 1"][label])
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize(
+    ("path", "message"), [("train.csv", ".html"), ("no/r.html", "folder does not exist")]
+)
+def test_a_bad_destination_is_refused_before_the_work(anomaly, path, message):
+    result = anomaly(f"score m.npz train.csv --report {path}", code=2)
+    assert message in result.err and not result.out
+
+
+MEASURE = """<body><script>
+function measure(frame) {
+  const page = frame.contentDocument, shown = each => each.getBoundingClientRect().width > 0;
+  const size = each => parseFloat(getComputedStyle(each).fontSize)
+    * each.closest("svg").getScreenCTM().a;
+  document.body.append(Object.assign(document.createElement("output"), {textContent: JSON.stringify({
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    charts: [...page.querySelectorAll("svg")].filter(shown).length,
+    smallest: Math.min(...[...page.querySelectorAll("svg text")].filter(shown).map(size)),
+    intruders: page.querySelectorAll("script, img").length,
+    fetched: frame.contentWindow.performance.getEntriesByType("resource").length,
+    mark: page.querySelector("mark").textContent,
+  })}));
+}
+</script>"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_in_a_browser_at_two_widths(anomaly, rows, tmp_path):
+    write_csv("train.csv", rows[50:], **{MARKUP: ["usual", "common"] * 125})
+    write_csv("x.csv", rows[:10], **{MARKUP: [MARKUP] + ["usual"] * 9})
+    anomaly("fit train.csv -o m.npz --model gaussian --categorical", MARKUP)
+    anomaly("score m.npz x.csv --report r.html")
+    frame = f'<iframe srcdoc="{html.escape(source())}" onload="measure(this)" width='
+    write("frames.html", f'<meta charset="utf-8">{MEASURE}{frame}360></iframe>{frame}1200></iframe>')
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    flags += [
+        "--disable-background-networking",
+        "--disable-component-update",
+        f"--user-data-dir={tmp_path}/user",
+    ]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0)
+    command = ["chromium", *flags, "--dump-dom", (tmp_path / "frames.html").as_uri()]
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    phone, desk = (json.loads(html.unescape(each)) for each in re.findall("<output>(.*?)</output>", shown))
+    assert min(phone.pop("smallest"), desk.pop("smallest")) >= 9
+    assert phone == desk
+    assert desk == {"overflow": 0, "charts": 3, "intruders": 0, "fetched": 0, "mark": f"◆\xa0{MARKUP}"}
