@@ -16,7 +16,7 @@ class Groups:
     codes: Ints
     names: list[str]
 
-    def __getitem__(self, rows: Mask | Ints) -> "Groups":
+    def __getitem__(self, rows: Mask | Ints | slice) -> "Groups":
         return Groups(self.codes[rows], self.names)
 
     @staticmethod

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
-from anomaly_cli.core.groups import Groups
+from anomaly_cli.core.groups import Groups, numbered
 from anomaly_cli.core.times import Times
 
 
@@ -19,13 +19,22 @@ class Timed:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: Mask | Ints) -> "Timed":
+    def __getitem__(self, rows: Mask | Ints | slice) -> "Timed":
         return Timed(self.values[rows], self.groups and self.groups[rows], self.times[rows])
 
     @property
     def named(self) -> Groups:
         """The groups. Rows that have none are one group, with no name."""
         return self.groups or Groups(np.zeros(len(self), int), [""])
+
+    def ids(self, known: dict[str, int]) -> Ints:
+        """Each row's group as its id among the `known` ones, to which new ones are added as they appear."""
+        groups = self.named
+        first = np.full(len(groups.names), len(self))
+        first[groups.codes[::-1]] = np.arange(len(self))[::-1]
+        used = np.argsort(first)[: (first < len(self)).sum()]
+        first[used] = numbered([groups.names[code] for code in used.tolist()], known)
+        return first[groups.codes]
 
     @staticmethod
     def joined(parts: "Sequence[Timed]") -> "Timed":
@@ -68,15 +77,34 @@ class Runs:
         return result
 
 
-def steps(rows: Timed) -> tuple[int, int]:
+def direction(rows: Timed) -> tuple[int, int]:
     """How often time goes forwards within a group, and how often backwards."""
     runs = Runs(rows.named.codes)
     changes = np.diff(rows.times.instants[runs.order])[runs.rank[1:] > 0]
     return int((changes > 0).sum()), int((changes < 0).sum())
 
 
-def oldest_first(rows: Timed) -> Ints:
-    """Rows of the same time keep their order, or are reversed with the rest of a newest-first input."""
-    forwards, backwards = steps(rows)
-    order = np.arange(len(rows))[:: -1 if backwards > forwards else 1]
-    return order[np.argsort(rows.times.instants[order], kind="stable")]
+def newest_so_far(rows: Timed) -> Floats:
+    """At each row, the newest time that its group has had."""
+    runs = Runs(rows.named.codes)
+    return runs.unsorted(runs.running_max(rows.times.instants[runs.order]))
+
+
+def lagging(rows: Timed, slack: float) -> float:
+    """The share of rows whose group is more than `slack` seconds behind another, as if sorted by host."""
+    own = newest_so_far(rows)
+    return float((own < np.maximum.accumulate(own) - slack).mean())
+
+
+def mostly_late(rows: Timed) -> bool:
+    """As the rows of a newest-first input are, or of one that is sorted by something else."""
+    return bool((rows.times.instants < newest_so_far(rows)).mean() >= 0.5)
+
+
+def as_they_happened(rows: Timed, slack: float) -> Timed:
+    """The rows in the order in which a log would have had them. Those of a log stay as they are."""
+    if mostly_late(rows):
+        forwards, backwards = direction(rows)
+        rows = rows[::-1] if backwards > forwards else rows
+        return rows[np.argsort(rows.times.instants, kind="stable")]
+    return rows[np.argsort(newest_so_far(rows), kind="stable")] if lagging(rows, slack) > 0.2 else rows

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
+NEVER = -1e18  # before any time, and unlike minus infinity a number that can be stored and checked
 
 
 @dataclass(frozen=True)
