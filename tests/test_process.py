@@ -23,12 +23,16 @@ def at_a_terminal(line, term="xterm"):
         ["anomaly", *line.split()], stdin=theirs, stdout=theirs, stderr=theirs, env=environment
     ):
         os.close(theirs)
-        shown = b""
-        with suppress(OSError):
-            while chunk := os.read(ours, 1 << 16):
-                shown += chunk
-    os.close(ours)
-    return shown.decode()
+        return everything_from(ours)
+
+
+def everything_from(terminal):
+    shown = b""
+    with suppress(OSError):
+        while chunk := os.read(terminal, 1 << 16):
+            shown += chunk
+    os.close(terminal)
+    return shown.decode(errors="replace")
 
 
 def test_a_live_pipe_is_answered_row_by_row_and_ctrl_c_ends_it():
@@ -166,6 +170,23 @@ def test_version_and_completion():
 @pytest.mark.parametrize("line", ["score m.npz absent.csv", "scan train.csv --top 1", "inspect m.npz"])
 def test_a_dumb_terminal_gets_no_escape_codes(line):
     assert "\x1b" in at_a_terminal(line) and "\x1b" not in at_a_terminal(line, "dumb")
+
+
+@pytest.mark.parametrize("options", ["-o out.csv", "--top 1"])
+def test_long_work_shows_its_progress_and_clears_it_away(options):
+    ours, theirs = pty.openpty()
+    command, shown = ["anomaly", "score", "m.npz", *options.split()], b""
+    with subprocess.Popen(
+        command, stdin=PIPE, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        os.close(theirs)
+        process.stdin.write(b"a,b\n" + b"10,20\n" * 1234)
+        process.stdin.flush()
+        while b"Scoring: 1,234 rows" not in shown:
+            shown += os.read(ours, 1 << 16)
+        process.stdin.close()
+        afterwards = everything_from(ours).rpartition("\x1b[2K")[2]  # which clears a line
+    assert "Scoring" not in afterwards and ("score" in afterwards) == ("--top" in options)
 
 
 def test_at_a_terminal():

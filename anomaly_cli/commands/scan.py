@@ -62,7 +62,8 @@ def scan(
         read = Summarising(read_options, columns, settings, keep=True).files(sources)
         fitted = scan_model(read.summary, columns, settings, at_a_rate=cutoff.false_alarm_rate is not None)
     job = Scoring(read_options, cutoff.apply(fitted), output)
-    tally = write_table(job, sources, run_here, reports.row_warnings(read_options, quiet=quiet))
+    with messages.progress("Scoring", quiet=quiet):
+        tally = write_table(job, sources, run_here, reports.row_warnings(read_options, quiet=quiet))
 
     if not (quiet or reports.is_silent(job, tally)):
         from anomaly_cli.output import console

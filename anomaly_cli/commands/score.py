@@ -55,20 +55,19 @@ def score(
     sources = sources_for(files, remote=scheduler is not None)
     warn = reports.row_warnings(read_options, quiet=quiet)
     tally, failed = Tally(), 0
-    with runner_for(scheduler) as run:
+    with messages.progress("Scoring", quiet=quiet) as say, runner_for(scheduler) as run:
         if output_dir is None:
             tally = write_table(job, sources, run, warn)
         else:
-            with messages.progress("Scoring", quiet=quiet) as say:
-                for done, result in enumerate(write_files(job, sources, output_dir, run), 1):
-                    say(f"Scored {done:,} of {len(sources):,} files")
-                    if isinstance(result, Tally):
-                        tally.add(result)
-                        for problem in result.problems:
-                            warn(problem)
-                    else:
-                        failed += 1
-                        messages.error(str(result))
+            for done, result in enumerate(write_files(job, sources, output_dir, run), 1):
+                say(f"Scored {done:,} of {len(sources):,} files")
+                if isinstance(result, Tally):
+                    tally.add(result)
+                    for problem in result.problems:
+                        warn(problem)
+                else:
+                    failed += 1
+                    messages.error(str(result))
     if cutoff.false_alarm_rate:
         reports.warn_of(advice.about_the_rate(job.model), quiet=quiet or reports.is_silent(job, tally))
     failure = f"{failed:,} of {len(sources):,} files could not be scored." if failed else None

@@ -12,6 +12,7 @@ from anomaly_cli.core.words import printable
 from anomaly_cli.jobs.runner import Runner
 from anomaly_cli.jobs.scoring import Piece, Scoring, Tally
 from anomaly_cli.jobs.top import best
+from anomaly_cli.output import messages
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.storage.atomic import check_destinations, writing
 from anomaly_cli.tables.cells import joined
@@ -78,6 +79,8 @@ def _write(job: Scoring, writer: Writer, pieces: Iterable[Piece], stream: Binary
 
     def put(text: bytes) -> None:
         nonlocal header
+        if not stream.seekable():  # a terminal, or a pipe that may end at one
+            messages.end_progress()
         for part in (header, text):
             stream.write(printable(bytes(part).decode(), lines=True).encode() if terminal else part)
         stream.flush()
@@ -97,6 +100,7 @@ def _write(job: Scoring, writer: Writer, pieces: Iterable[Piece], stream: Binary
     if top and terminal and output.format is None:
         from anomaly_cli.output.ranking import ranking_table
 
+        messages.end_progress()
         stream.write(ranking_table(writer, top, order).encode())
     elif top:
         put(joined(pa.concat_arrays([writer.lines(part) for part in top]).take(order)))

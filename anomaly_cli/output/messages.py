@@ -1,12 +1,19 @@
 """Errors, warnings and progress on standard error."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import click
 
+from anomaly_cli.core.progress import current
 from anomaly_cli.core.words import printable
+
+PATIENCE_SECONDS = 0.5
+CLEAR_LINE = "\r\x1b[2K"
+_spinner = ExitStack()
+_spinning = threading.Event()
 
 
 def error(message: str) -> None:
@@ -26,7 +33,7 @@ def _say(kind: str, colour: str, message: str) -> None:
 def tell(text: str) -> None:
     """Standard error may be full or closed. That fails nothing, and the exit code still tells."""
     with suppress(OSError):
-        click.echo(text, err=True, nl=False)
+        click.echo(CLEAR_LINE * _spinning.is_set() + text, err=True, nl=False)
 
 
 def _is_screen() -> bool:
@@ -35,18 +42,38 @@ def _is_screen() -> bool:
 
 
 def restore_terminal() -> None:
-    if _is_screen():
+    if _spinning.is_set():
         with suppress(OSError):
-            os.write(2, b"\x1b[?25h\n")  # a spinner hides the cursor
+            os.write(2, f"{CLEAR_LINE}\x1b[?25h".encode())  # a spinner hides the cursor
 
 
 @contextmanager
-def progress(text: str, *, quiet: bool) -> Iterator[Callable[[str], None]]:
-    """A spinner, at a terminal only. Call the result to change its text."""
-    if quiet or not _is_screen():
-        yield lambda _: None
+def progress(step: str, *, quiet: bool) -> Iterator[Callable[[str], None]]:
+    """A spinner for work that proves long, at a terminal only. Call the result to name the next step."""
+    current.begin(step)
+    if not quiet and _is_screen():
+        ended = threading.Event()
+        (thread := threading.Thread(target=_spin, args=[ended], daemon=True)).start()
+        _spinner.callback(thread.join)
+        _spinner.callback(ended.set)
+    try:
+        yield current.begin
+    finally:
+        end_progress()
+
+
+def end_progress() -> None:
+    """Clear the spinner away, before something else writes to the terminal."""
+    _spinner.close()
+
+
+def _spin(ended: threading.Event) -> None:
+    if ended.wait(PATIENCE_SECONDS):
         return
     from rich.console import Console
 
-    with Console(stderr=True).status(text) as status:
-        yield status.update
+    _spinning.set()
+    with Console(stderr=True).status(str(current)) as status:
+        while not ended.wait(0.1):
+            status.update(str(current))
+    _spinning.clear()

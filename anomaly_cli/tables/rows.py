@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from anomaly_cli.core import progress
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
@@ -134,6 +135,7 @@ class RowReader:
                 order.look(joined_cells(block.texts(self._at(self._time))))
                 if self._times != "shown" and order.doubtful_days > (self._times != "dates"):
                     raise order.error()
+            progress.current.rows += len(block)
             yield block, None if self._times == "shown" and len(order.doubtful) else order.reading
 
     def _read(self, block: Block, day_first: bool | None) -> Rows:
