@@ -1,26 +1,17 @@
 """Which columns to blame for a flagged row."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.reasons import MOST_REASONS, Reason
 
-MOST_REASONS = 3
 # After the first, a column is named if it is this many conditional deviations out: the lower
 # figure while the row would still be flagged without the columns named so far.
 NOTABLE, STRIKING = 2.0, 4.0
-
-
-@dataclass(frozen=True)
-class Reason:
-    direction: str  # high or low; for a category, new or unusual
-    column: str
-    value: float | str
-    expected: float | str | None
 
 
 def explain(

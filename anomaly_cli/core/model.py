@@ -13,6 +13,7 @@ from anomaly_cli.core.detectors import DETECTORS
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
+from anomaly_cli.core.series.model import Series
 
 SCORE_CAP = 1e300
 SCORE_DIGITS = 12  # scores are rounded, so that the one written is the one compared, and equal rows tie
@@ -27,10 +28,27 @@ class Model:
     groups: dict[str, Baseline]
     small_groups: list[str]  # seen in training, but left to the pooled baseline
     threshold: Threshold
+    series: Series | None = None  # if there is a time column
 
     @property
     def name(self) -> str:
         return self.pooled.detector.name
+
+    @property
+    def by_time(self) -> bool:
+        """Whether a row's score depends on its time and on the rows before it. That takes a `Tracker`."""
+        return self.series is not None and self.series.by_time
+
+    @property
+    def group_names(self) -> list[str]:
+        """Those that have a baseline of their own."""
+        return self.series.names if self.series and self.by_time and self.columns.by else list(self.groups)
+
+    def pooled_scores(self, features: Floats) -> Floats:
+        """By the baseline of all rows, on the scale that groups share; 0 for a row with no value."""
+        assert self.pooled.calibration is not None
+        scores = self.pooled.calibration.normalised(self.pooled.score(features))
+        return np.where(np.isnan(features).all(axis=1), 0, np.fmin(scores, 1e6))
 
     def score(self, values: Floats, groups: Groups | None = None) -> Floats:
         """NaN for a row with no measurement; otherwise finite."""
@@ -61,24 +79,31 @@ class Model:
     def pooled_rows(self, groups: Groups) -> dict[str, int]:
         """How many rows there are of each group that has no baseline of its own."""
         sizes = zip(groups.names, np.bincount(groups.codes).tolist(), strict=False)
-        return {name: size for name, size in sizes if size and name not in self.groups}
+        known = set(self.group_names)
+        return {name: size for name, size in sizes if size and name not in known}
 
     def at_rate(self, rate: float) -> "Model":
         if self.pooled.calibration is None:
             raise UserError("this classic SVDD is not calibrated. Fit it again with --false-alarm-rate.")
+        if self.by_time:
+            return replace(self, threshold=Threshold(float(-np.log10(rate)), "rate", rate))
         return replace(self, threshold=rate_threshold(self.pooled.calibration, self.columns, rate))
 
     def at_epsilon(self, epsilon: float) -> "Model":
         check_epsilon(self.name, self.columns.by)
+        if self.by_time:
+            raise UserError("--epsilon is a density, which a series does not give. Try --no-time.")
         return replace(self, threshold=Threshold(float(-np.log(epsilon)), "given"))
 
     @property
     def is_density(self) -> bool:
-        return self.pooled.detector.is_density and self.columns.by is None
+        return self.pooled.detector.is_density and self.columns.by is None and not self.by_time
 
     @property
     def finest_rate(self) -> float:
         """The lowest false-alarm rate that is measured for every group, not extrapolated."""
+        if self.series and self.by_time:
+            return 1 / (int(self.series.memory.seen.min()) + 1)
         calibrations = (baseline.calibration for baseline in (self.pooled, *self.groups.values()))
         return max((calibration.finest_rate for calibration in calibrations if calibration), default=0)
 

@@ -10,6 +10,14 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def duration_words(seconds: float) -> str:
+    """In the largest unit of which there are two, or exactly one."""
+    units = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
+    noun, size = next((unit for unit in units if seconds >= 2 * unit[1] or seconds == unit[1]), units[-1])
+    number = float(f"{seconds / size:.{2 if seconds < 10 * size else 6}g}")
+    return count(round(number), noun) if number >= 10 or number.is_integer() else f"{number:g} {noun}s"
+
+
 def quoted(text: str, most: int = 60) -> str:
     return f"'{text}'" if len(text) <= most else f"'{text[:most]}...'"
 

@@ -6,8 +6,9 @@ from itertools import chain
 from typing import TypeVar
 
 from anomaly_cli.core.arrays import Floats, Ints
-from anomaly_cli.core.explain import Reason, explain
+from anomaly_cli.core.explain import explain
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.reasons import Reason
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.tables.labels import Label
 from anomaly_cli.tables.options import ReadOptions

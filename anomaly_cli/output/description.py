@@ -8,6 +8,7 @@ import numpy as np
 
 from anomaly_cli.core.detectors.protocol import Description
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.series.model import CHART, UNTIMED
 from anomaly_cli.core.words import count, listed
 from anomaly_cli.storage.model_file import FORMAT_VERSION
 
@@ -34,8 +35,9 @@ def as_json(model: Model) -> dict[str, Any]:
         "only_high": columns.only_high,
         "only_low": columns.only_low,
         "time": columns.time if len(columns.time) > 1 else next(iter(columns.time), None),
+        **(model.series.as_json(columns) if model.series else UNTIMED),
         "by": columns.by_columns if len(columns.by_columns) > 1 else columns.by,
-        "groups": list(model.groups),
+        "groups": model.group_names,
         "small_groups": model.small_groups,
         "group_nu": _of_a_group(model).parameters.get("nu"),
         **{name: np.asarray(value).tolist() for name, value in found.parameters.items()},
@@ -61,7 +63,11 @@ def threshold_words(model: Model) -> str:
 
 def in_words(model: Model, left_out: Mapping[str, str], rows_note: str = "") -> Iterator[tuple[str, str]]:
     columns, found = model.columns, model.pooled.describe()
-    yield "model", model.name + ", robust" * model.robust + f" ({found.words})" * bool(found.words)
+    detector = model.name + ", robust" * model.robust + f" ({found.words})" * bool(found.words)
+    if model.series and model.by_time:
+        judge = "a control chart" if model.series.scored_by == CHART else detector
+        detector = f"series: {judge} on what was not expected at the time"
+    yield "model", detector
     yield "rows", f"{model.rows:,}{rows_note}"
     yield "columns", f"{len(columns.names)}: {', '.join(columns.names)}"
     for at, (name, reason) in enumerate(left_out.items()):
@@ -79,10 +85,12 @@ def in_words(model: Model, left_out: Mapping[str, str], rows_note: str = "") -> 
         yield "constant", ", ".join(constants) + " (any other value is flagged)"
     for relation in _relations(model, found)[:MOST_RELATIONS]:
         yield "exact relation", f"{relation} (a row that breaks it is flagged)"
+    if model.series:
+        yield from model.series.in_words(columns)
     if columns.by is not None:
         small = f"; too small, so pooled: {listed(model.small_groups)}" if model.small_groups else ""
         own = f", each with nu {nu:.4g}" if (nu := _of_a_group(model).parameters.get("nu")) else ""
-        yield "groups", f"{count(len(model.groups), 'baseline')} by {columns.by}{own}{small}"
+        yield "groups", f"{count(len(model.group_names), 'baseline')} by {columns.by}{own}{small}"
     yield "threshold", threshold_words(model)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
-from anomaly_cli.core.explain import Reason
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.reasons import Reason
 from anomaly_cli.output.score_axis import ScoreAxis
 from anomaly_cli.tables.block import Block
 

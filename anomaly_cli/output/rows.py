@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.explain import Reason
-from anomaly_cli.core.words import listed, printable
+from anomaly_cli.core.reasons import Reason
+from anomaly_cli.core.words import duration_words, listed, printable
 from anomaly_cli.tables.block import Block, Layout
 from anomaly_cli.tables.cells import joined
 from anomaly_cli.tables.csv.block import CsvBlock
@@ -197,13 +197,16 @@ def sentence(reasons: list[Reason]) -> str:
 
 def _comparison(reason: Reason) -> str:
     value, expected = reason.value, reason.expected
+    if reason.unchanged_seconds is not None:
+        return f"{value:.15g} (unchanged for {duration_words(reason.unchanged_seconds)})"
     if isinstance(value, str) or isinstance(expected, str) or expected is None:
         return (
             f"{value} ({'never seen in training' if reason.direction == 'new' else f'expected {expected}'})"
         )
     # Three digits, or as many more as it takes to show the difference.
     digits = 3 + max(0, len(f"{abs(expected) / max(abs(value - expected), 1e-300):.0f}") - 1)
-    return f"{value:.15g} (expected {float(f'{expected:.{min(digits, 15)}g}'):.15g})"
+    per, when = f" per {reason.per}" * bool(reason.per), f" {reason.when}" * bool(reason.when)
+    return f"{value:.15g}{per} (expected {float(f'{expected:.{min(digits, 15)}g}'):.15g}{when})"
 
 
 def _as_json(reason: Reason) -> dict[str, Any]:
@@ -213,4 +216,4 @@ def _as_json(reason: Reason) -> dict[str, Any]:
         "value": value,
         "expected": reason.expected,
         "direction": reason.direction,
-    }
+    } | {name: part for name in ("per", "when", "unchanged_seconds") if (part := getattr(reason, name))}

@@ -19,6 +19,7 @@ from anomaly_cli.core.decision.thresholds import ORIGINS, Threshold
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.series.model import Series
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.storage.atomic import descriptor, writing
 
@@ -43,8 +44,9 @@ def save(model: Model, path: str) -> None:
         "threshold": model.threshold.value,
         "threshold_origin": model.threshold.origin,
         "false_alarm_rate": model.threshold.rate,
+        "series": model.series and model.series.metadata(),
     }
-    arrays: dict[str, Any] = _arrays(parts)
+    arrays: dict[str, Any] = _arrays(parts) | (model.series.arrays() if model.series else {})
     # One entry for each name, not for each group: opening thousands of entries takes seconds.
     groups = [_arrays(baseline.parts()) for baseline in model.groups.values()]
     for name in groups[0] if groups else ():
@@ -135,8 +137,10 @@ def _model(metadata: dict[str, Any], arrays: dict[str, Floats]) -> Model:
         )
         for at, group in enumerate(names)
     }
+    series = metadata.get("series") and Series.load(metadata["series"], arrays, len(columns.owners))
+    require(series is None or (columns.time and (pooled.calibration or not series.by_time)), "series")
     threshold, small = Threshold(value, origin, rate), stored.texts("small_groups")
-    return Model(bool(metadata["robust"]), columns, rows, pooled, groups, small, threshold)
+    return Model(bool(metadata["robust"]), columns, rows, pooled, groups, small, threshold, series)
 
 
 def _columns(stored: Stored) -> Columns:

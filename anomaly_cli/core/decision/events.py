@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from anomaly_cli.core.explain import Reason
+from anomaly_cli.core.reasons import Reason
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,199 @@
+"""From verdicts on rows to incidents, each reported when it opens and when it closes."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Ints, positions_by_value
+from anomaly_cli.core.decision.events import Event
+from anomaly_cli.core.reasons import Reason
+from anomaly_cli.core.series.model import YEARS, Series
+from anomaly_cli.core.series.verdicts import Verdicts
+from anomaly_cli.core.series.windows import Array
+from anomaly_cli.core.stored import require
+
+HOT = 2.5  # a row that scores this much keeps an incident open
+CALM = 16  # and so many in a row that do not, close it
+SPIKE_ROWS = 10
+
+
+@dataclass
+class _Episode:
+    """A stretch from an urgent row to the calm after it. It becomes an incident once it has lasted."""
+
+    column: str  # the feature that started it
+    level: float  # and its level then
+    start: float
+    end: float
+    reasons: list[Reason]
+    kind: str = "spike"
+    opened: bool = False
+    rows: int = 0  # abnormal ones
+    peak_score: float = 0.0
+    calm: int = 0  # rows since the last hot one
+    # Over all its rows: their number, and the sums of that feature's deviation and of its square.
+    number: float = 0.0
+    total: float = 0.0
+    squares: float = 0.0
+
+
+class Incidents:
+    """Gives the same events however the verdicts are cut into calls."""
+
+    def __init__(
+        self, series: Series, memory: Mapping[str, Array] | None = None, *, lasting: float = 0
+    ) -> None:
+        """`memory()` may be of another model. Raises ValueError, TypeError or KeyError if it is bad."""
+        self._series, self._lasting = series, lasting
+        stored = {} if memory is None else json.loads(memory["episodes"].item())
+        self._episodes = {name: _checked(**episode) for name, episode in dict(stored).items()}
+
+    def memory(self) -> dict[str, Array]:
+        return {
+            "episodes": np.array(json.dumps({name: asdict(each) for name, each in self._episodes.items()}))
+        }
+
+    @property
+    def any_open(self) -> bool:
+        return any(episode.opened for episode in self._episodes.values())
+
+    def forget(self, names: Iterable[str], row: int, time: float) -> list[Event]:
+        """For groups that are gone, whose incidents would never close."""
+        gone = {name: self._episodes.pop(name) for name in names if name in self._episodes}
+        return [
+            _event(each, name or None, row, time, "new_normal") for name, each in gone.items() if each.opened
+        ]
+
+    @property
+    def groups(self) -> list[str]:
+        """Those with an incident, or the beginning of one."""
+        return list(self._episodes)
+
+    def follow(self, verdicts: Verdicts) -> list[Event]:
+        """In the order of their rows."""
+        groups, series = verdicts.groups, self._series
+        names, codes = (groups.names, groups.codes) if groups else ([""], np.zeros(len(verdicts.scores), int))
+        sensitivity = np.array([series.sensitivities.get(name, series.sensitivity) for name in names])
+        urgent = verdicts.urgency * sensitivity[codes] > 1
+        busy = np.array([name in self._episodes for name in names], bool)
+        busy[codes[urgent]] = True
+        rows = np.flatnonzero(busy[codes] & ~np.isnan(verdicts.scores + verdicts.times.instants))
+        events = [
+            event
+            for code, at in positions_by_value(codes[rows])
+            for event in self._follow_group(names[code], verdicts, rows[at], urgent[rows[at]])
+        ]
+        return sorted(events, key=lambda event: event.row)
+
+    def _follow_group(self, name: str, verdicts: Verdicts, rows: Ints, urgent: Array) -> Iterator[Event]:
+        starts, hot = np.flatnonzero(urgent), np.flatnonzero(urgent | (verdicts.chart_scores[rows] > HOT))
+        lasts = hot[np.diff(hot, append=np.inf) > CALM]  # of each run of hot rows
+        at, group, instants = 0, name if verdicts.groups else None, verdicts.times.instants
+        while at < len(rows):
+            if (episode := self._episodes.get(name)) is None:
+                if (later := starts.searchsorted(at)) == len(starts):
+                    return
+                at = starts[later]
+                episode = self._episodes[name] = _begun(verdicts, rows[at])
+            last, ahead = at - 1 - episode.calm, hot[hot.searchsorted(at) :]
+            if len(ahead) and ahead[0] - last <= CALM:
+                last = lasts[lasts.searchsorted(at)]
+            own = rows[at : last + CALM + 1]
+            abnormal = np.zeros(len(own), bool)
+            abnormal[ahead[ahead <= last] - at] = True
+            abnormal &= verdicts.outside(own).any(axis=1)
+            abnormal[0] |= not episode.number
+            due = abnormal & (instants[own] - episode.start >= self._lasting)
+            cut = int(due.argmax()) + 1 if not episode.opened and due.any() else 0
+            if cut:
+                _extend(episode, verdicts, own[:cut], abnormal[:cut])
+                episode.opened = True
+                yield _event(episode, group, own[cut - 1], instants[own[cut - 1]], None)
+            _extend(episode, verdicts, own[cut:], abnormal[cut:])
+            at += len(own)
+            episode.calm = int(at - 1 - last)
+            if episode.calm >= CALM and self._episodes.pop(name).opened:
+                yield _event(episode, group, own[-1], instants[own[-1]], _outcome(episode, verdicts, own[-1]))
+
+
+def _begun(verdicts: Verdicts, row: int) -> _Episode:
+    outside = verdicts.outside(np.array([row]))[0]
+    feature, time = np.lexsort([-verdicts.blame[row], ~outside])[0], float(verdicts.times.instants[row])
+    start = time - float(verdicts.repeats[row, feature] * verdicts.step[row])
+    kind = "stuck" if verdicts.repeats[row, feature] else "spike" if outside[feature] else "shift"
+    return _Episode(
+        verdicts.columns.feature_names[feature], float(verdicts.level[row, feature]), start, time, [], kind
+    )
+
+
+def _feature(episode: _Episode, verdicts: Verdicts) -> int:
+    names = verdicts.columns.feature_names
+    return names.index(episode.column) if episode.column in names else 0  # a refit may have dropped it
+
+
+def _extend(episode: _Episode, verdicts: Verdicts, rows: Ints, abnormal: Array) -> None:
+    if not len(rows):
+        return
+    at = _feature(episode, verdicts)
+    with np.errstate(all="ignore"):
+        sizes = np.arcsinh(np.nan_to_num(verdicts.residuals[rows, at]))
+    before = np.array([[episode.number], [episode.total], [episode.squares]])
+    sums = before + np.cumsum([np.ones(len(rows)), sizes, sizes**2], axis=1)
+    episode.number, episode.total, episode.squares = sums[:, -1].tolist()
+    if not len(places := np.flatnonzero(abnormal)):
+        return
+    rows = rows[places]
+    episode.rows, episode.end = (
+        episode.rows + len(rows),
+        max(episode.end, float(verdicts.times.instants[rows].max())),
+    )
+    stuck = np.isinf(verdicts.blame[rows]).any(axis=1)
+    peak = rows[stuck][-1:] if stuck.any() else rows[[verdicts.chart_scores[rows].argmax()]]
+    highest = float(verdicts.chart_scores[rows].max())
+    if stuck.any() or not episode.reasons or (highest > episode.peak_score and episode.kind != "stuck"):
+        (episode.reasons,) = verdicts.reasons(peak)
+    episode.peak_score = max(episode.peak_score, highest)
+    number, total, squares = sums[:, places[-1]]
+    if stuck.any():
+        episode.kind = "stuck"
+    elif number > SPIKE_ROWS and episode.kind != "stuck":
+        episode.kind = "shift" if total**2 > 0.6 * number * squares else "noisy"
+
+
+def _outcome(episode: _Episode, verdicts: Verdicts, row: int) -> str:
+    at = _feature(episode, verdicts)
+    if episode.kind == "stuck":
+        accepted = verdicts.repeats[row].any()
+    else:
+        moved = abs(verdicts.level[row, at] - episode.level) > verdicts.band[row, at] / 2
+        accepted = (moved and episode.rows > SPIKE_ROWS) or (
+            episode.kind == "noisy" and episode.number > verdicts.acceptance[row]
+        )
+    return "new_normal" if accepted else "recovered"
+
+
+def _event(episode: _Episode, name: str | None, row: int, time: float, outcome: str | None) -> Event:
+    so_far = episode.rows, episode.peak_score, episode.reasons
+    return Event(
+        name,
+        episode.kind,
+        int(row),
+        float(time),
+        episode.start,
+        episode.end if outcome else None,
+        outcome,
+        *so_far,
+    )
+
+
+def _checked(reasons: list[dict[str, object]], **plain: object) -> _Episode:
+    episode = _Episode(reasons=[Reason.checked(**reason) for reason in reasons], **plain)  # type: ignore[arg-type]
+    kinds = _Episode.__annotations__
+    require(all(type(value) is kinds[name] for name, value in plain.items()), "incident")
+    require(YEARS[0] < episode.start <= episode.end < YEARS[1] and 0 <= episode.calm < CALM, "incident")
+    require(
+        np.isfinite([episode.peak_score, episode.number, episode.total, episode.squares]).all(), "incident"
+    )
+    return episode

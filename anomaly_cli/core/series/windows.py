@@ -1,0 +1,72 @@
+"""Moving windows and order statistics along the last axis."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]  # mostly single precision, which is twice as fast and ample for a residual
+QUANTILE_ROWS = 8192  # a quantile is taken of at most this many rows, evenly spread
+
+
+def moving_means(values: Array, longest: int) -> dict[int, Array]:
+    """The means of the last 1, 2, 4 … `longest` values, from each place that has so many.
+
+    Each is the mean of two shorter ones, so a result does not depend on where the input was cut.
+    """
+    means, width = {1: values}, 1
+    while width < longest:
+        means[2 * width] = (means[width][..., width:] + means[width][..., :-width]) * 0.5
+        width *= 2
+    return means
+
+
+def continued(tail: Array, values: Array) -> Array:
+    """The values after the `tail` of earlier ones, which is moved on to their end."""
+    joined = np.concatenate([tail, values], axis=-1, dtype=tail.dtype)
+    tail[...] = joined[..., values.shape[-1] :]
+    return joined
+
+
+def last_places(marked: Array) -> Array:
+    """For each place, the latest marked one up to it, or 0."""
+    return np.maximum.accumulate(marked * np.arange(marked.shape[-1], dtype=np.int32), axis=-1)
+
+
+def forward_filled(values: Array) -> Array:
+    present = ~np.isnan(values)
+    return values if present.all() else np.take_along_axis(values, last_places(present), axis=-1)
+
+
+def zero_filled(values: Array) -> Array:
+    missing = np.isnan(values)
+    return np.where(missing, 0, values) if missing.any() else values
+
+
+def quantile(values: Array, share: float) -> Array:
+    """Of the values that are not NaN, or NaN if there are none. Many times faster than `nanquantile`."""
+    ordered = np.sort(values[..., :: 2 * (values.shape[-1] // (2 * QUANTILE_ROWS)) + 1], axis=-1)
+    if np.isnan(ordered[..., -1]).any():
+        place = share * np.maximum((~np.isnan(ordered)).sum(axis=-1, keepdims=True) - 1, 0)
+        low, high = (
+            np.take_along_axis(ordered, at(place).astype(int), -1)[..., 0] for at in (np.floor, np.ceil)
+        )
+        return np.asarray(low + (high - low) * (place[..., 0] % 1).astype(low.dtype))
+    at = share * (ordered.shape[-1] - 1)
+    low, high = ordered[..., int(at)], ordered[..., int(np.ceil(at))]
+    return np.asarray(low + (high - low) * (at % 1))
+
+
+def median(values: Array) -> Array:
+    return quantile(values, 0.5)
+
+
+def steady_change(changes: Array) -> Array:
+    """The median of the changes if three quarters of them have one sign, and otherwise 0."""
+    low, middle, high = (quantile(changes, share) for share in (0.25, 0.5, 0.75))
+    return np.where((low > 0) | (high < 0), middle, 0)
+
+
+def nearer_zero(first: Array, second: Array) -> Array:
+    """The smaller of two that agree in sign, and otherwise 0: the minmod function."""
+    return np.asarray(np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), 0)))
