@@ -28,7 +28,7 @@ class Tracker:
     def __init__(
         self, model: Model, memory: Mapping[str, Array] | None = None, *, detail: bool = True
     ) -> None:
-        """It goes on from the end of training, or from `memory()`. A bad one raises ValueError or KeyError."""
+        """Goes on from the end of training, or from `memory()`. A bad one raises ValueError or KeyError."""
         assert model.series is not None
         self.model, self._series = model, model.series
         self._detail = detail or model.series.scored_by == RESIDUALS

@@ -37,7 +37,7 @@ def at_slots(table: Array, slots: Array) -> Array:
         return table
     places = slots % table.shape[-1]
     if (places == places[0]).all():
-        return table.take(places[0], axis=-1)
+        return np.asarray(table.take(places[0], axis=-1))
     return np.take_along_axis(table, places[:, None], -1)
 
 

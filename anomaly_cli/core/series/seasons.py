@@ -127,7 +127,7 @@ def _denoised(table: Array, noise: Array) -> Array:
     """Wavelet shrinkage (à trous, non-negative garrote): it smooths a wave and keeps a job's sharp edges."""
 
     def blurred(values: Array, step: int) -> Array:
-        return (2 * values + np.roll(values, step, -1) + np.roll(values, -step, -1)) / 4
+        return np.asarray((2 * values + np.roll(values, step, -1) + np.roll(values, -step, -1)) / 4)
 
     details = np.zeros_like(table)
     for step in 2 ** np.arange((table.shape[-1] // 16).bit_length()):
