@@ -110,6 +110,12 @@ class Baseline:
         gain = distances(self._completed(features)[1]) - distances(self._completed(without)[1])
         return np.sqrt(np.maximum(gain, 0))
 
+    def completed(self, features: Floats) -> Floats:
+        """The scaled rows as the detector sees them, with 0 for each constant."""
+        rows = np.zeros(features.shape)
+        rows[:, self.varying] = self._completed(features)[1]
+        return rows
+
     def _completed(self, features: Floats) -> tuple[Floats, Floats]:
         expectation = self.detector.expectation
         rows = _without_harmless(self.scaled(features).clip(-FAR, FAR), self.sides[self.varying], expectation)

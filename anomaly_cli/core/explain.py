@@ -80,4 +80,7 @@ def _blame(model: Model, values: Floats, groups: Groups | None) -> Floats:
         for column in map(columns.names.index, columns.levels):
             joint = baseline.joint_blame(features[at], columns.owners == column)
             blame[0, at, column] = np.maximum(blame[0, at, column], joint)
+    if model.classifier:
+        known = model.classifier.blame(model.judgement(features, groups))
+        blame[0] = np.maximum(blame[0], np.maximum.reduceat(known, columns.starts, axis=1))
     return np.where(np.isnan(values), -1, np.nan_to_num(blame))

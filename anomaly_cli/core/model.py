@@ -14,6 +14,7 @@ from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.series.model import Series
+from anomaly_cli.core.supervised.classifier import Classifier, Judgement
 
 SCORE_CAP = 1e300
 SCORE_DIGITS = 12  # scores are rounded, so that the one written is the one compared, and equal rows tie
@@ -29,6 +30,7 @@ class Model:
     small_groups: list[str]  # seen in training, but left to the pooled baseline
     threshold: Threshold
     series: Series | None = None  # if there is a time column
+    classifier: Classifier | None = None  # if it has learnt from labelled anomalies
 
     @property
     def name(self) -> str:
@@ -52,17 +54,33 @@ class Model:
 
     def score(self, values: Floats, groups: Groups | None = None) -> Floats:
         """NaN for a row with no measurement; otherwise finite."""
-        scores = np.empty(len(values))
         with np.errstate(all="ignore"):
             features = self.columns.features(values)
             features = features if groups is None else np.ascontiguousarray(features)
-            for baseline, at in self.baselines(groups):
-                own, scale = baseline.score(features[at]), baseline.fence or baseline.calibration
-                scores[at] = scale.normalised(own) if groups is not None and scale else own
+            if self.classifier:
+                scores = self.classifier.score(self.judgement(features, groups))
+            else:
+                scores = self._baseline_scores(features, groups, normalised=groups is not None)
+            scores -= self.threshold.offsets(groups)
             unit = 10 ** (SCORE_DIGITS - 1 - np.floor(np.log10(np.abs(scores).clip(1e-10, SCORE_CAP))))
             scores = np.where(np.abs(scores) < SCORE_CAP, np.rint(scores * unit) / unit + 0.0, SCORE_CAP)
         scores[np.isnan(values).all(axis=1)] = np.nan
         return scores
+
+    def _baseline_scores(self, features: Floats, groups: Groups | None, *, normalised: bool) -> Floats:
+        scores = np.empty(len(features))
+        for baseline, at in self.baselines(groups):
+            own, scale = baseline.score(features[at]), baseline.fence or baseline.calibration
+            scores[at] = scale.normalised(own) if normalised and scale else own
+        return scores
+
+    def judgement(self, features: Floats, groups: Groups | None) -> Judgement:
+        scaled = np.empty(features.shape)
+        with np.errstate(all="ignore"):
+            for baseline, at in self.baselines(groups):
+                scaled[at] = baseline.completed(features[at])
+            novelty = self._baseline_scores(features, groups, normalised=True)
+        return Judgement(np.nan_to_num(scaled), np.fmin(novelty, SCORE_CAP))
 
     def flags(self, scores: Floats) -> Mask:
         return scores > self.threshold.value
@@ -85,7 +103,7 @@ class Model:
     def at_rate(self, rate: float) -> "Model":
         if self.pooled.calibration is None:
             raise UserError("this classic SVDD is not calibrated. Fit it again with --false-alarm-rate.")
-        if self.by_time:
+        if self.by_time or self.classifier:
             return replace(self, threshold=Threshold(float(-np.log10(rate)), "rate", rate))
         return replace(self, threshold=rate_threshold(self.pooled.calibration, self.columns, rate))
 

@@ -75,6 +75,8 @@ class Tracker:
                 self._judge_by_range(features[rows], ids[rows], rows, found)
             found.chart_scores[:] = found.chart_scores.round(SCORE_DECIMALS)
             found.scores[:] = self._scores(values, groups, found, np.concatenate(unknown))
+            if model.by_time and model.threshold.groups:
+                found.scores[:] = (found.scores - model.threshold.offsets(groups)).round(SCORE_DECIMALS)
         found.scores[blank] = np.nan
         return found
 

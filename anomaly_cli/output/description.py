@@ -13,6 +13,7 @@ from anomaly_cli.core.words import count, listed
 from anomaly_cli.storage.model_file import FORMAT_VERSION
 
 MOST_RELATIONS = 10
+MOST_GROUPS = 5
 
 
 def as_json(model: Model) -> dict[str, Any]:
@@ -27,6 +28,8 @@ def as_json(model: Model) -> dict[str, Any]:
         "threshold": model.threshold.value,
         "threshold_origin": model.threshold.origin,
         "false_alarm_rate": model.threshold.rate,
+        "group_thresholds": model.threshold.groups,
+        "learnt_anomalies": model.classifier.anomalies if model.classifier else 0,
         "epsilon": epsilon(model),
         "constants": _constants(model),
         "relations": _relations(model, found),
@@ -58,7 +61,14 @@ def threshold_words(model: Model) -> str:
         "tuned": "tuned on labelled rows",
         "scan": "where rows stand out",
     }[threshold.origin]
-    return f"{threshold.value:.6g} ({origin}{'' if density is None else f'; ε = {density:.6e}'})"
+    words = f"{threshold.value:.6g} ({origin}{'' if density is None else f'; ε = {density:.6e}'})"
+    return words + own_levels(threshold.groups)
+
+
+def own_levels(levels: Mapping[str, float]) -> str:
+    """Of the groups that were tuned apart."""
+    more = f"; and {len(levels) - MOST_GROUPS:,} more" * (len(levels) > MOST_GROUPS)
+    return "".join(f"; {level:.4g} for {name}" for name, level in list(levels.items())[:MOST_GROUPS]) + more
 
 
 def in_words(model: Model, left_out: Mapping[str, str], rows_note: str = "") -> Iterator[tuple[str, str]]:
@@ -69,6 +79,8 @@ def in_words(model: Model, left_out: Mapping[str, str], rows_note: str = "") -> 
         detector = f"series: {judge} on what was not expected at the time"
     yield "model", detector
     yield "rows", f"{model.rows:,}{rows_note}"
+    if model.classifier:
+        yield "labels", f"a forest has learnt from {count(model.classifier.anomalies, 'anomalous row')}"
     yield "columns", f"{len(columns.names)}: {', '.join(columns.names)}"
     for at, (name, reason) in enumerate(left_out.items()):
         yield "" if at else "left out", f"{name or '(no name)'}: {reason}"

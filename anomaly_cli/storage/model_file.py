@@ -21,9 +21,11 @@ from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.series.model import Series
 from anomaly_cli.core.stored import Stored, require
+from anomaly_cli.core.supervised.classifier import Classifier
 from anomaly_cli.storage.atomic import descriptor, writing
 
 FORMAT_VERSION = 2
+CLASSIFIER = "classifier."  # the names of its arrays begin so
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_METADATA_BYTES = 1 << 26
 
@@ -44,9 +46,12 @@ def save(model: Model, path: str) -> None:
         "threshold": model.threshold.value,
         "threshold_origin": model.threshold.origin,
         "false_alarm_rate": model.threshold.rate,
+        "group_thresholds": model.threshold.groups,
         "series": model.series and model.series.metadata(),
     }
     arrays: dict[str, Any] = _arrays(parts) | (model.series.arrays() if model.series else {})
+    if model.classifier:
+        arrays |= {CLASSIFIER + name: array for name, array in _arrays(model.classifier.parts()).items()}
     # One entry for each name, not for each group: opening thousands of entries takes seconds.
     groups = [_arrays(baseline.parts()) for baseline in model.groups.values()]
     for name in groups[0] if groups else ():
@@ -123,9 +128,6 @@ def _opened(path: str) -> Iterator[tuple[dict[str, Any], Any]]:
 def _model(metadata: dict[str, Any], arrays: dict[str, Floats]) -> Model:
     stored = Stored(arrays | metadata)
     columns, names, rows = _columns(stored), stored.texts("groups"), metadata["rows"]
-    value, origin, rate = (metadata[key] for key in ("threshold", "threshold_origin", "false_alarm_rate"))
-    require(type(value) in (int, float) and math.isfinite(value) and origin in ORIGINS, "threshold")
-    require(0 < rate < 1 if origin == "rate" else rate is None, "false_alarm_rate")
     require(type(rows) is int and rows > 0, "rows")
     pooled = Baseline.load(stored, columns.sides)
     parts = {
@@ -139,8 +141,25 @@ def _model(metadata: dict[str, Any], arrays: dict[str, Floats]) -> Model:
     }
     series = metadata.get("series") and Series.load(metadata["series"], arrays, len(columns.owners))
     require(series is None or (columns.time and (pooled.calibration or not series.by_time)), "series")
-    threshold, small = Threshold(value, origin, rate), stored.texts("small_groups")
-    return Model(bool(metadata["robust"]), columns, rows, pooled, groups, small, threshold, series)
+    own = {name.removeprefix(CLASSIFIER): arrays[name] for name in arrays if name.startswith(CLASSIFIER)}
+    classifier = Classifier.load(Stored(own), len(columns.owners)) if own else None
+    require(pooled.calibration or not classifier, "calibration")
+    threshold, small = _threshold(metadata), stored.texts("small_groups")
+    return Model(
+        bool(metadata["robust"]), columns, rows, pooled, groups, small, threshold, series, classifier
+    )
+
+
+def _threshold(metadata: dict[str, Any]) -> Threshold:
+    value, origin, rate = (metadata[key] for key in ("threshold", "threshold_origin", "false_alarm_rate"))
+    own = metadata.get("group_thresholds", {})
+    require(
+        all(type(each) in (int, float) and math.isfinite(each) for each in (value, *own.values())),
+        "threshold",
+    )
+    require(origin in ORIGINS, "threshold_origin")
+    require(0 < rate < 1 if origin == "rate" else rate is None, "false_alarm_rate")
+    return Threshold(value, origin, rate, own)
 
 
 def _columns(stored: Stored) -> Columns:

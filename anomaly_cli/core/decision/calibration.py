@@ -47,6 +47,7 @@ class Calibration:
     """A fresh normal row exceeds the j-th highest of m `scores` with probability j / (m + 1)."""
 
     scores: Floats  # rising
+    held_out: Floats | None = None  # of each training row, set aside or not. A model file does not keep them
 
     @property
     def finest_rate(self) -> float:

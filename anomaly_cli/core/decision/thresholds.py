@@ -1,11 +1,13 @@
 """Where normal ends, and choosing that from labelled rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.decision.metrics import Curve
 from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.words import count
 
 DEFAULT_RATE = 0.01
@@ -22,6 +24,14 @@ class Threshold:
     value: float
     origin: str
     rate: float | None = None  # the false-alarm rate that was asked for
+    groups: dict[str, float] = field(default_factory=dict)  # those that were tuned apart, and their own
+
+    def offsets(self, groups: Groups | None) -> Floats | float:
+        """What to take off each row's score, so that one comparison with `value` serves every group."""
+        if groups is None or not self.groups:
+            return 0.0
+        own: Floats = np.array([self.groups.get(name, self.value) for name in groups.names])
+        return (own - self.value)[groups.codes]
 
 
 @dataclass(frozen=True)

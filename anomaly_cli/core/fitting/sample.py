@@ -34,6 +34,11 @@ class Sample:
     def rows(self) -> Floats:
         return self.compact()[2]
 
+    @property
+    def groups(self) -> Groups:
+        """Of `rows`."""
+        return Groups(self.compact()[1], list(self.ids))
+
     def by_group(self) -> dict[str, Ints]:
         """Where each group is in `rows`, by name."""
         names = list(self.ids)

@@ -14,6 +14,7 @@ from anomaly_cli.core.settings import Settings
 
 SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_500_000
 GROUP_ROWS, GROUP_CELLS, ROWS_FOR_EACH_GROUP = 400_000, 3_000_000, 100
+ANOMALY_ROWS = 2000
 BATCH_CELLS = 1 << 17
 MAX_GROUPS = 20_000
 MAX_FULL_COLUMNS = 2000  # for the models that hold a matrix of columns by columns
@@ -48,12 +49,14 @@ class Summary:
             if grouped
             else None
         )
+        self.anomalies = Sample(width, ANOMALY_ROWS, least=1)  # labelled; they are in no other figure
         self.count = 0
         self.infinite = np.zeros(width, int)
         self._waiting = np.empty((0, width))
         self._moments = Moments.of(self._waiting)
         self._scatter = Scatter.of(self._waiting) if scatter else None
         self._random = np.random.default_rng(seed)
+        (self._anomaly_random,) = self._random.spawn(1)
 
     def add(self, rows: Floats, groups: Groups | None = None) -> None:
         """Infinite cells count as missing, and a row with no value is left out."""
@@ -74,6 +77,11 @@ class Summary:
         for batch in batches:
             self._absorb(batch)
 
+    def add_anomalies(self, rows: Floats, groups: Groups | None) -> None:
+        rows = np.where(np.abs(rows) > HUGE, np.nan, rows)
+        usable = np.flatnonzero(~np.isnan(rows).all(axis=1))
+        self.anomalies.add(self._anomaly_random.random(len(usable)), rows[usable], groups and groups[usable])
+
     def merge(self, later: "Summary") -> None:
         self._flush()
         later._flush()
@@ -81,6 +89,7 @@ class Summary:
         if self._scatter and later._scatter:
             self._scatter += later._scatter
         self.sample.merge(later.sample)
+        self.anomalies.merge(later.anomalies)
         if self.groups and later.groups:
             self.groups.merge(later.groups)
         self.infinite += later.infinite

@@ -108,7 +108,8 @@ def can_hold_out(detector: Detector, rows: int, width: int) -> bool:
 def _calibration(fit: Fit, sides: Floats, settings: Settings) -> Calibration:
     rows = fit.rows
     if not can_hold_out(fit.detector, *rows.shape):
-        return Calibration(np.sort(score_scaled(fit.detector, rows, sides) + fit.offset))
+        scores = score_scaled(fit.detector, rows, sides) + fit.offset
+        return Calibration(np.sort(scores), scores)
     scores = held_out_scores(fit, sides, deal_folds(rows))
     step = -(-len(rows) // SAMPLE_ROWS)
     rows, scores = rows[::step], scores[::step]
@@ -120,7 +121,7 @@ def _calibration(fit: Fit, sides: Floats, settings: Settings) -> Calibration:
         scores[tied] = np.maximum(scores[tied], score_scaled(fit.detector, rows[tied], sides) + fit.offset)
     if settings.robust:
         squared = 2 * np.maximum(scores - fit.offset, 0)
-        scores = scores[squared <= robust.fence(squared, rows.shape[1], len(rows))]
+        kept = scores[squared <= robust.fence(squared, rows.shape[1], len(rows))]
     else:
-        scores = np.delete(scores, gross(fit.scaling.undo(rows), scores))
-    return Calibration(np.sort(scores))
+        kept = np.delete(scores, gross(fit.scaling.undo(rows), scores))
+    return Calibration(np.sort(kept), scores)
