@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -87,6 +88,7 @@ def fit(
     Memory is bounded, except for a classic SVDD (--nu or -C), which holds every row.
     """
     from anomaly_cli.commands import reports
+    from anomaly_cli.commands.learning import learnt
     from anomaly_cli.core.fitting.training import train
     from anomaly_cli.jobs.runner import runner_for
     from anomaly_cli.jobs.summarising import Summarising
@@ -112,7 +114,8 @@ def fit(
             )
         say(f"Learning from {read.summary.count:,} rows")
         calibrate = not settings.classic or cutoff.false_alarm_rate is not None or columns.by is not None
-        model = train(read.summary, columns, settings, calibrate=calibrate)
+        alone = partial(train, read.summary, columns, settings, calibrate=calibrate)
+        model = learnt(job, read, time_options, alone)
     model = cutoff.apply(model)
     model_file.save(model, path)
 

@@ -50,8 +50,9 @@ def labelled_notes(rows: "Labelled", model: "Model") -> Iterator[str]:
 
 
 def _pooled_note(model: "Model", rows: int, groups: list[str]) -> str:
+    judged = "learnt a baseline as it went for" if model.by_time else "the pooled baseline judged"
     return (
-        f"the pooled baseline judged {count(rows, 'row')} whose {model.columns.by} was rare "
+        f"{judged} {count(rows, 'row')} whose {model.columns.by} was rare "
         f"or never seen in training, such as {listed(groups)}."
     )
 

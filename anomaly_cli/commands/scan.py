@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -43,6 +44,7 @@ def scan(
     The input is read twice, so a pipe is kept in a temporary file.
     """
     from anomaly_cli.commands import reports
+    from anomaly_cli.commands.learning import learnt
     from anomaly_cli.core.fitting.scanning import scan_model
     from anomaly_cli.core.settings import Settings
     from anomaly_cli.jobs.delivery import write_table
@@ -59,8 +61,10 @@ def scan(
     sources, settings = sources_for(files), Settings(model, robust=True, seed=seed)
     with messages.progress("Learning", quiet=quiet):
         columns, left_out = survey_with_time(sources, read_options, column_options, None, time_options)
-        read = Summarising(read_options, columns, settings, keep=True).files(sources)
-        fitted = scan_model(read.summary, columns, settings, at_a_rate=cutoff.false_alarm_rate is not None)
+        learning = Summarising(read_options, columns, settings, keep=True)
+        read, at_a_rate = learning.files(sources), cutoff.false_alarm_rate is not None
+        alone = partial(scan_model, read.summary, columns, settings, at_a_rate=at_a_rate)
+        fitted = learnt(learning, read, time_options, alone, scan=True)
     job = Scoring(read_options, cutoff.apply(fitted), output)
     with messages.progress("Scoring", quiet=quiet):
         tally = write_table(job, sources, run_here, reports.row_warnings(read_options, quiet=quiet))

@@ -77,11 +77,19 @@ class Runs:
         return result
 
 
-def direction(rows: Timed) -> tuple[int, int]:
-    """How often time goes forwards within a group, and how often backwards."""
+def is_newest_first(rows: Timed, fewest: int = 0) -> bool:
+    """Whether time goes backwards within the groups, and more often than one late row would make it."""
     runs = Runs(rows.named.codes)
     changes = np.diff(rows.times.instants[runs.order])[runs.rank[1:] > 0]
-    return int((changes > 0).sum()), int((changes < 0).sum())
+    return bool((changes < 0).sum() > max(3 * (changes > 0).sum(), fewest))
+
+
+def mostly_before(rows: Timed, others: Timed) -> bool:
+    """Whether most of these rows are no later than their group's newest among the `others`."""
+    both = Timed.joined([others, rows])
+    newest = np.full(len(both.named.names), -np.inf)
+    np.fmax.at(newest, both.named.codes[: len(others)], others.times.instants)
+    return bool((rows.times.instants <= newest[both.named.codes[len(others) :]]).mean() > 0.5)
 
 
 def newest_so_far(rows: Timed) -> Floats:
@@ -104,7 +112,6 @@ def mostly_late(rows: Timed) -> bool:
 def as_they_happened(rows: Timed, slack: float) -> Timed:
     """The rows in the order in which a log would have had them. Those of a log stay as they are."""
     if mostly_late(rows):
-        forwards, backwards = direction(rows)
-        rows = rows[::-1] if backwards > forwards else rows
+        rows = rows[::-1] if is_newest_first(rows) else rows
         return rows[np.argsort(rows.times.instants, kind="stable")]
     return rows[np.argsort(newest_so_far(rows), kind="stable")] if lagging(rows, slack) > 0.2 else rows

@@ -1,6 +1,6 @@
 """Rows to scores: the step between parsing and formatting, which every command that scores goes through."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import TypeVar
@@ -8,7 +8,11 @@ from typing import TypeVar
 from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.explain import explain
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.ordering import is_newest_first, mostly_before
+from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.reasons import Reason
+from anomaly_cli.core.series.verdicts import Verdicts
+from anomaly_cli.core.tracker import Tracker
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.tables.labels import Label
 from anomaly_cli.tables.options import ReadOptions
@@ -16,6 +20,7 @@ from anomaly_cli.tables.rows import Dependence, RowReader, Rows
 from anomaly_cli.tables.source import Source
 
 Result = TypeVar("Result")
+FEWEST_LIVE_STEPS = 3  # a pipe that seems newest first is read to its end, which one late row must not cause
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,13 @@ class Judged:
     model: Model
     rows: Rows
     scores: Floats  # NaN for a row that could not be scored
+    verdicts: Verdicts | None = None  # if the model scores by time
 
     def reasons(self, chosen: Ints) -> list[list[Reason]]:
         if not len(chosen):
             return []
+        if self.verdicts:
+            return self.verdicts.reasons(chosen)
         rows = self.rows.take(chosen)
         named = [name for name in self.model.columns.levels if name in rows.positions]
         texts = rows.block.texts([rows.positions[name] for name in named])
@@ -45,12 +53,18 @@ class Judging:
     model: Model
     label: Label | None = None
     timed: bool = False  # read the times even if the scores do not depend on them
+    detail: bool = True  # without it, a series gives scores and no reasons, sooner
 
     def reader(self, source: Source, *, keep: bool = False) -> RowReader:
-        times: Dependence = "shown" if self.timed and self.model.columns.time else "none"
-        return RowReader(source, self.read_options, self.model.columns, self.label, keep=keep, times=times)
+        model = self.model
+        times: Dependence = "shown" if self.timed and model.columns.time else "none"
+        if model.series and model.by_time:
+            times = "dates" if model.series.profile.periods[..., 1].any() else "order"  # a weekly pattern
+        return RowReader(source, self.read_options, model.columns, self.label, keep=keep, times=times)
 
-    def file(self, finish: Callable[[Judged], Result], reader: RowReader) -> Iterator[Result]:
+    def file(self, finish: Callable[[Judged], Result], source: Source, reader: RowReader) -> Iterator[Result]:
+        if self.model.by_time:
+            return ordered_map(finish, self._in_order([reader], live=source.is_stream))
         return reader.map(
             lambda rows: finish(Judged(self.model, rows, self.model.score(rows.values, rows.groups)))
         )
@@ -58,9 +72,39 @@ class Judging:
     def files(
         self, finish: Callable[[Judged], Result], sources: Sequence[Source], run: Runner = run_here
     ) -> Iterator[Result]:
-        return chain.from_iterable(run(_finished, [(source,) for source in sources], (self, finish)))
+        """A series goes on from one input to the next, so those are parsed anywhere but judged here."""
+        tasks = [(source,) for source in sources]
+        if self.model.by_time:
+            live = any(source.is_stream for source in sources)
+            return ordered_map(finish, self._in_order(run(_parsed, tasks, self), live=live))
+        return chain.from_iterable(run(_finished, tasks, (self, finish)))
+
+    def _in_order(self, inputs: Iterable[Iterable[Rows]], *, live: bool) -> Iterator[Judged]:
+        """The one stage that holds state. It starts afresh at an input that goes back in time."""
+        tracker, last = Tracker(self.model, detail=self.detail), None
+        for blocks in map(iter, inputs):
+            if (first := next(blocks, None)) is None:
+                continue
+            rest: Iterable[Rows] = chain([first], blocks)
+            if backwards := is_newest_first(first.timed, FEWEST_LIVE_STEPS * live):
+                rest = list(rest)[::-1]
+                first = rest[0]
+            if last and mostly_before(first.timed, last.timed):
+                tracker = Tracker(self.model, detail=self.detail)
+            held, way = [], slice(None, None, -1 if backwards else 1)
+            for last in rest:
+                rows = last.timed[way]
+                verdicts = tracker.judge(rows.values, rows.groups, rows.times)[way]
+                held.append(Judged(self.model, last, verdicts.scores, verdicts))
+                if not backwards:
+                    yield held.pop()
+            yield from reversed(held)
+
+
+def _parsed(judging: Judging, source: Source) -> Iterator[Rows]:
+    return iter(judging.reader(source))
 
 
 def _finished(job: tuple[Judging, Callable[[Judged], Result]], source: Source) -> Iterator[Result]:
     judging, finish = job
-    return judging.file(finish, judging.reader(source))
+    return judging.file(finish, source, judging.reader(source))

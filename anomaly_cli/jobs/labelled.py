@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
 from anomaly_cli.jobs.gathering import mistakes, unused
-from anomaly_cli.jobs.judging import Judged
+from anomaly_cli.jobs.judging import Judged, Judging
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.output.findings import OddRow
 from anomaly_cli.tables.labels import Label
@@ -44,9 +45,10 @@ class Labelling:
     with_mistakes: bool = False
 
     def files(self, sources: Sequence[Source], run: Runner = run_here) -> Labelled:
-        parts = [
-            part for parts in run(Labelling.file, [(source,) for source in sources], self) for part in parts
-        ]
+        if self.model:
+            parts = list(Judging(self.read_options, self.model, self.label).files(self._judged, sources, run))
+        else:
+            parts = list(chain.from_iterable(run(Labelling.file, [(source,) for source in sources], self)))
         if not any(len(part.numbers) for part in parts):
             raise UserError(f"{sources[0].name} has no labelled rows with a measurement.")
         return Labelled(
@@ -61,9 +63,12 @@ class Labelling:
     def file(self, source: Source) -> list[Labelled]:
         return list(RowReader(source, self.read_options, self.columns, self.label).map(self._block))
 
-    def _block(self, rows: Rows) -> Labelled:
+    def _judged(self, judged: Judged) -> Labelled:
+        part = self._block(judged.rows, judged.scores)
+        return replace(part, mistakes=mistakes(judged)) if self.with_mistakes else part
+
+    def _block(self, rows: Rows, scores: Floats | None = None) -> Labelled:
         used = rows.block.readable() & ~np.isnan(rows.values).all(axis=1)
-        numbers = self.model.score(rows.values, rows.groups) if self.model else rows.values
+        numbers = rows.values if scores is None else scores
         groups = rows.groups[used] if rows.groups else None
-        wrong = mistakes(Judged(self.model, rows, numbers)) if self.model and self.with_mistakes else []
-        return Labelled(numbers[used], rows.anomalous[used], groups, int((~used).sum()), wrong, unused(rows))
+        return Labelled(numbers[used], rows.anomalous[used], groups, int((~used).sum()), (), unused(rows))

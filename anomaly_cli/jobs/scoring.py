@@ -84,7 +84,12 @@ class Scoring:
 
     @property
     def judging(self) -> Judging:
-        return Judging(self.read_options, self.model, timed=self.output.is_drawn)
+        return Judging(
+            self.read_options,
+            self.model,
+            timed=self.output.is_drawn,
+            detail=self.output.explain or self.output.is_drawn,
+        )
 
     def layout(self, source: Source) -> Layout:
         return self.judging.reader(source, keep=True).table.layout
@@ -92,7 +97,7 @@ class Scoring:
     def open(self, source: Source) -> tuple[Writer, Iterator[Piece]]:
         """The scored rows of an input on its own."""
         writer = self.writer((reader := self.judging.reader(source)).table.layout)
-        return writer, self.judging.file(partial(self._piece, writer), reader)
+        return writer, self.judging.file(partial(self._piece, writer), source, reader)
 
     def pieces(self, writer: Writer, sources: Sequence[Source], run: Runner) -> Iterator[Piece]:
         return self.judging.files(partial(self._piece, writer), sources, run)
@@ -135,6 +140,8 @@ class Scoring:
             rows.block.problems,
             lacking=list(rows.lacking),
         )
+        if rows.times and self.model.by_time and not set(self.model.columns.time) & set(rows.lacking):
+            tally.untimed = int(np.isnan(rows.times.instants[scored]).sum())
         if rows.groups:
             pooled = self.model.pooled_rows(rows.groups[scored])
             tally.pooled, tally.pooled_groups = sum(pooled.values()), list(pooled)

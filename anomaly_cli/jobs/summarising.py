@@ -7,6 +7,7 @@ import numpy as np
 
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.fitting.summary import Summary, summary_for
+from anomaly_cli.core.series.history import History
 from anomaly_cli.core.settings import Settings
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.tables.labels import Label
@@ -18,6 +19,7 @@ from anomaly_cli.tables.source import Source
 @dataclass
 class Summarised:
     summary: Summary
+    history: History  # empty without a time column
     anomalous: int = 0
     unreadable: int = 0
     blank: int = 0  # rows with no measurement
@@ -68,6 +70,7 @@ class Summarising:
         total = next(parts)
         for part in parts:
             total.summary.merge(part.summary)
+            total.history.merge(part.history)
             total.anomalous += part.anomalous
             total.unreadable += part.unreadable
             total.blank += part.blank
@@ -78,7 +81,8 @@ class Summarising:
     def file(self, source: Source, number: int) -> Summarised:
         grouped = self.columns.by is not None
         result = Summarised(
-            summary_for(self.settings, len(self.columns.owners), grouped=grouped, file_number=number)
+            summary_for(self.settings, len(self.columns.owners), grouped=grouped, file_number=number),
+            History(len(self.columns.names)),
         )
         times: Dependence = "order" if self.columns.time else "none"
         reader = RowReader(source, self.read_options, self.columns, self.label, keep=self.keep, times=times)
@@ -93,7 +97,10 @@ class Summarising:
                 result.earlier += int((used & ~recent).sum())
                 used &= recent
             result.blank += int(used.sum())
-            values = rows.values if used.all() else rows.values[used]
-            result.summary.add(self.columns.features(values), rows.groups and rows.groups[used])
+            at = slice(None) if used.all() else used
+            values, groups = rows.values[at], rows.groups and rows.groups[at]
+            result.summary.add(self.columns.features(values), groups)
+            if rows.times:
+                result.history.add(values, groups, rows.times[at])
         result.blank -= result.summary.count
         return result

@@ -39,15 +39,17 @@ def _zone(_context: click.Context, _option: click.Parameter, name: str | None) -
     return known[name.lower()]
 
 
+def textbook_options() -> list[str]:
+    """Those on this command line that choose a detector, and so ask for its exact formula."""
+    source = click.get_current_context().get_parameter_source
+    names = ("model", "kernel", "nu", "cost", "epsilon")
+    return [name for name in names if source(name) == click.core.ParameterSource.COMMANDLINE]
+
+
 def _time_options(**given: Any) -> Any:
     from anomaly_cli.tables.timeline import TimeOptions
 
-    context = click.get_current_context()
-    textbook = [
-        name
-        for name in ("model", "kernel", "nu", "cost", "epsilon")
-        if context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE
-    ]
+    textbook = textbook_options()
     if given.pop("no_time"):
         cause = "cannot be used with --no-time"
     elif textbook and not given["time"]:

@@ -15,6 +15,7 @@ from anomaly_cli.core.fitting.summary import Summary, summary_for
 from anomaly_cli.core.fitting.training import train
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.parallel import ordered_map
+from anomaly_cli.core.series.cadence import Cadence
 from anomaly_cli.core.series.history import History
 from anomaly_cli.core.series.learning import FEWEST_ROWS, Context, Learnt, learn, usual_step
 from anomaly_cli.core.series.model import ALONE, CHART, RESIDUALS, Series
@@ -76,9 +77,10 @@ def train_with_time(
 
 
 def learn_series(history: History, columns: Columns) -> tuple[Series, list[Learnt]]:
+    everyone = list(history.series())
     members = [
         (name, columns.features(values), times)
-        for name, values, times in history.series()
+        for name, values, times in everyone
         if len(values) >= FEWEST_ROWS and np.ptp(times.instants)
     ]
     steps = [usual_step(times.instants[-1000:]) for _, _, times in members] or [DAY]
@@ -97,7 +99,9 @@ def learn_series(history: History, columns: Columns) -> tuple[Series, list[Learn
     profile = Profile.joined([Profile.blank(0, width), *(part.profile for part in learnt)])[order]
     memory = Memory.joined([Memory.blank(0, width), *(part.memory for part in learnt)])[order]
     span = [*history.first_time, *history.last_time]
-    return Series(ALONE, sorted(names), context.each_day, span, profile, memory), learnt
+    return Series(
+        ALONE, sorted(names), context.each_day, span, profile, memory, Cadence.of(everyone, history.recent)
+    ), learnt
 
 
 def _learner(recent: int, context: Context, donors: Array) -> Callable[[list[Member]], Learnt]:

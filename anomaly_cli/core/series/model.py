@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from anomaly_cli.core.features.columns import Columns
+from anomaly_cli.core.series.cadence import Cadence
 from anomaly_cli.core.series.profile import Memory, Profile
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import Stored, require
@@ -29,6 +30,7 @@ class Series:
     span: list[float]  # the first row's instant and clock, then the last row's
     profile: Profile
     memory: Memory  # at the end of training. It is copied before it is changed
+    cadence: Cadence
     sensitivity: float = 1.0  # of `watch`: above 1, less opens an incident
     sensitivities: dict[str, float] = field(default_factory=dict)  # of some groups, in place of that
 
@@ -45,10 +47,12 @@ class Series:
         return self.profile.donors()
 
     def metadata(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name in _PLAIN}
+        return {name: value for name, value in vars(self).items() if name in _PLAIN} | {
+            "reporting": self.cadence.names
+        }
 
     def arrays(self) -> dict[str, Array]:
-        return self.profile.arrays("series.") | self.memory.arrays("series.")
+        return self.profile.arrays("series.") | self.memory.arrays("series.") | self.cadence.arrays()
 
     @classmethod
     def load(cls, metadata: Mapping[str, Any], arrays: Mapping[str, Array], width: int) -> "Series":
@@ -65,7 +69,8 @@ class Series:
             Profile.checked(arrays, "series.", *sizes),
             Memory.checked(arrays, "series.", *sizes),
         )
-        return cls(scored_by, names, each_day, span, profile, memory, sensitivity, own)
+        cadence = Cadence.load(Stored(metadata).texts("reporting"), Stored(arrays))
+        return cls(scored_by, names, each_day, span, profile, memory, cadence, sensitivity, own)
 
     def as_json(self, columns: Columns) -> dict[str, Any]:
         found = [self.by_time and self.profile.periods[..., at].any() for at in range(2)]

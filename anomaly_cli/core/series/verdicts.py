@@ -49,6 +49,10 @@ class Verdicts:
         arrays["step"][:], arrays["centre"][:] = np.nan, np.nan
         return cls(columns, groups, times, **arrays)
 
+    def __getitem__(self, rows: slice) -> "Verdicts":
+        parts = (getattr(self, each.name) for each in fields(self)[2:])
+        return Verdicts(self.columns, self.groups and self.groups[rows], *(part[rows] for part in parts))
+
     @cached_property
     def observed(self) -> Floats:
         """For each of the model's columns, in the user's unit. A counter's is its rate in a second."""

@@ -1,0 +1,22 @@
+"""The time options, applied to what `fit` and `scan` have read."""
+
+from collections.abc import Callable
+
+from anomaly_cli.commands.options import textbook_options
+from anomaly_cli.core.fitting.timed import train_with_time
+from anomaly_cli.core.model import Model
+from anomaly_cli.jobs.summarising import Summarised, Summarising
+from anomaly_cli.tables.timeline import TimeOptions
+
+
+def learnt(
+    job: Summarising,
+    read: Summarised,
+    asked: TimeOptions | None,
+    alone: Callable[[], Model],
+    *,
+    scan: bool = False,
+) -> Model:
+    """`alone` fits the model that judges each row by itself, which is used unless time does better."""
+    how = {"forced": bool(asked and asked.time), "own_detector": bool(textbook_options()), "scan": scan}
+    return train_with_time(read.summary, read.history, job.columns, job.settings, alone, **how)
