@@ -30,6 +30,17 @@ class Scaling:
         return self.centre + self.scale * (self.bend * np.sinh(z / self.bend) if self.bend else z)
 
 
+@dataclass(frozen=True)
+class Affine:
+    """What the kernel sees of a scaled row: z · matrix + shift. The matrix may be given as its diagonal."""
+
+    matrix: Floats
+    shift: Floats
+
+    def __call__(self, rows: Floats) -> Floats:
+        return (rows @ self.matrix if self.matrix.ndim == 2 else rows * self.matrix) + self.shift
+
+
 def standard(moments: Moments) -> Scaling:
     return Scaling(moments.mean, np.sqrt(moments.variance))
 

@@ -15,10 +15,12 @@ from anomaly_cli.core.detectors.density import Density, Family, density_fit
 from anomaly_cli.core.detectors.gaussian import Gaussian
 from anomaly_cli.core.detectors.multivariate import Multivariate
 from anomaly_cli.core.detectors.protocol import Detector, Fit
-from anomaly_cli.core.detectors.svdd.detector import Affine
+from anomaly_cli.core.detectors.svdd.detector import fit_svdd
+from anomaly_cli.core.detectors.svdd.fitting import RBF_NU
 from anomaly_cli.core.detectors.svdd.kernels import Rbf
 from anomaly_cli.core.features import scaling
 from anomaly_cli.core.features.columns import Columns
+from anomaly_cli.core.features.scaling import Affine
 from anomaly_cli.core.features.training_sample import TrainingSample
 from anomaly_cli.core.fitting.summary import Summary
 from anomaly_cli.core.fitting.training import assemble, baselines, held_out_scores
@@ -70,7 +72,6 @@ def _central_fit(sample: TrainingSample, settings: Settings) -> tuple[Fit, Mask]
             return family(mean, covariance + hidden)
 
         return density_fit(resistant, rows, density(central), density), central
-    from anomaly_cli.core.detectors.svdd.fitting import RBF_NU, fit_svdd
 
     order, clusters = (
         np.random.default_rng(settings.seed).permutation(len(rows)),

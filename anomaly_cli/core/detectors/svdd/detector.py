@@ -6,28 +6,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Mask
+from anomaly_cli.core.arrays import Floats, Mask, squared_norms
 from anomaly_cli.core.detectors.expectation import Clusters
 from anomaly_cli.core.detectors.protocol import Description, Fit
+from anomaly_cli.core.detectors.svdd import fitting
 from anomaly_cli.core.detectors.svdd.kernels import MAX_DEGREE, Kernel, Linear, Poly, Rbf, kernel_sums
-from anomaly_cli.core.features.scaling import Scaling
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.features.scaling import Affine, Scaling
 from anomaly_cli.core.features.training_sample import TrainingSample
 from anomaly_cli.core.settings import Settings
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.words import count
 
+MAX_EXPONENT = 1e10  # γ‖x‖² beyond this leaves the kernel's exponent fewer than six correct decimals
 SCALARS = ("centre_norm", "radius_squared", "boundary", "nu")
-
-
-@dataclass(frozen=True)
-class Affine:
-    """What the kernel sees of a scaled row: z · matrix + shift. The matrix may be given as its diagonal."""
-
-    matrix: Floats
-    shift: Floats
-
-    def __call__(self, rows: Floats) -> Floats:
-        return (rows @ self.matrix if self.matrix.ndim == 2 else rows * self.matrix) + self.shift
 
 
 @dataclass(frozen=True)
@@ -51,11 +43,7 @@ class Svdd:
 
     @classmethod
     def fit(cls, sample: TrainingSample, settings: Settings) -> Fit:
-        from anomaly_cli.core.detectors.svdd import (
-            fitting,
-        )  # which imports OSQP: too slow for a small `score`
-
-        return (fitting.classic if settings.classic else fitting.automatic)(sample, settings)
+        return (fitting.classic if settings.classic else fitting.automatic)(sample, settings, fit_svdd)
 
     @classmethod
     def load(cls, stored: Stored, width: int) -> "Svdd":
@@ -111,3 +99,23 @@ class Svdd:
             - 2 * kernel_sums(self.kernel, left, self._right, self.alpha)
             + self.centre_norm
         )
+
+
+def fit_svdd(
+    rows: Floats, kernel: Kernel, whitening: Affine, nu: float, expectation: Clusters, rough: bool
+) -> Svdd:
+    """ν below 1/m is a hard margin, the same problem as ν = 1/m."""
+    from anomaly_cli.core.detectors.svdd.solver import solve  # OSQP is too slow an import for `score`
+
+    rows = whitening(rows)
+    rbf = isinstance(kernel, Rbf)
+    if isinstance(kernel, Rbf) and kernel.gamma * squared_norms(rows).max() > MAX_EXPONENT:
+        raise UserError(
+            "the kernel is far too narrow for the spread of the columns. Widen it, or leave out --no-scale."
+        )
+    solution = solve(kernel, rows, max(nu * len(rows), 1), rough=rough)
+    used = solution.alpha > 0
+    radius_squared = max(solution.centre_norm + rbf - solution.surface, 0)
+    boundary = -np.log((solution.surface - solution.slack) / 2) if rbf else radius_squared + solution.slack
+    vectors, alpha, norm = rows[used], solution.alpha[used], solution.centre_norm
+    return Svdd(kernel, whitening, vectors, alpha, norm, radius_squared, float(boundary), nu, expectation)

@@ -1,41 +1,26 @@
 """The two ways to fit an SVDD: as the textbook has it, and with every choice made for the user."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask, squared_norms, thinned
 from anomaly_cli.core.detectors.clustering import fit_clusters
 from anomaly_cli.core.detectors.expectation import Clusters
-from anomaly_cli.core.detectors.protocol import Fit
-from anomaly_cli.core.detectors.svdd.detector import Affine, Svdd
+from anomaly_cli.core.detectors.protocol import Detector, Fit
 from anomaly_cli.core.detectors.svdd.kernels import Kernel, Linear, Poly, Rbf
 from anomaly_cli.core.detectors.svdd.outliers import worth_learning
-from anomaly_cli.core.detectors.svdd.solver import solve
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features import scaling
+from anomaly_cli.core.features.scaling import Affine
 from anomaly_cli.core.features.training_sample import TrainingSample
 from anomaly_cli.core.settings import Settings
 
-MAX_EXPONENT = 1e10  # γ‖x‖² beyond this leaves the kernel's exponent fewer than six correct decimals
 RBF_NU = 0.5  # caps any one row's weight, so that an anomaly left in cannot make a normal island
 OTHER_NU = 0.05  # a polynomial sphere is global, and has no islands
 
 
-def fit_svdd(
-    rows: Floats, kernel: Kernel, whitening: Affine, nu: float, expectation: Clusters, *, rough: bool
-) -> Svdd:
-    """ν below 1/m is a hard margin, the same problem as ν = 1/m."""
-    rows = whitening(rows)
-    rbf = isinstance(kernel, Rbf)
-    if isinstance(kernel, Rbf) and kernel.gamma * squared_norms(rows).max() > MAX_EXPONENT:
-        raise UserError(
-            "the kernel is far too narrow for the spread of the columns. Widen it, or leave out --no-scale."
-        )
-    solution = solve(kernel, rows, max(nu * len(rows), 1), rough=rough)
-    used = solution.alpha > 0
-    radius_squared = max(solution.centre_norm + rbf - solution.surface, 0)
-    boundary = -np.log((solution.surface - solution.slack) / 2) if rbf else radius_squared + solution.slack
-    vectors, alpha, norm = rows[used], solution.alpha[used], solution.centre_norm
-    return Svdd(kernel, whitening, vectors, alpha, norm, radius_squared, float(boundary), nu, expectation)
+Solver = Callable[[Floats, Kernel, Affine, float, Clusters, bool], Detector]  # see `fit_svdd`
 
 
 def _as_specified(standard: scaling.Scaling, settings: Settings, gamma_scale: float) -> tuple[Kernel, Affine]:
@@ -47,7 +32,7 @@ def _as_specified(standard: scaling.Scaling, settings: Settings, gamma_scale: fl
     return Poly(settings.degree) if settings.kernel == "poly" else Linear(), whitening
 
 
-def classic(sample: TrainingSample, settings: Settings) -> Fit:
+def classic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     standard = scaling.standard(sample.moments)
     rows = standard.apply(sample.rows)
     nu = settings.nu or 1 / ((settings.cost or 1) * len(rows))
@@ -60,13 +45,13 @@ def classic(sample: TrainingSample, settings: Settings) -> Fit:
     filled = clusters.fill(rows)
     kernel, whitening = _as_specified(standard, settings, 1)
 
-    def fit(part: Mask | slice) -> Svdd:
-        return fit_svdd(filled[part], kernel, whitening, min(nu, 1), clusters, rough=False)
+    def fit(part: Mask | slice) -> Detector:
+        return solve(filled[part], kernel, whitening, min(nu, 1), clusters, False)
 
     return Fit(standard, rows, fit(slice(None)), fit)
 
 
-def automatic(sample: TrainingSample, settings: Settings) -> Fit:
+def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     """A width or a kernel that the user chose refers to plainly standardised columns."""
     free_hand = settings.kernel == "rbf" and settings.scale and settings.gamma is None
     scaled = scaling.clipped(sample.rows, sample.moments) if free_hand else scaling.standard(sample.moments)
@@ -88,9 +73,9 @@ def automatic(sample: TrainingSample, settings: Settings) -> Fit:
         chosen = thinned(outwards[part[outwards]], most)
         return chosen[worth_learning(filled[chosen], settings.contamination)]
 
-    def fit(chosen: Ints) -> Svdd:
+    def fit(chosen: Ints) -> Detector:
         nu = 1 if settings.equal_weights else RBF_NU if settings.kernel == "rbf" else OTHER_NU
-        return fit_svdd(filled[chosen], kernel, whitening, nu, clusters, rough=True)
+        return solve(filled[chosen], kernel, whitening, nu, clusters, True)
 
     # Equal weights are quick because ν = 1 leaves nothing to solve, and the folds do not choose rows afresh.
     first = choose(np.ones(len(rows), bool))
