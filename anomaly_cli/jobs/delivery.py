@@ -16,7 +16,8 @@ from anomaly_cli.output import messages
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.storage.atomic import check_destinations, writing
 from anomaly_cli.tables.cells import joined
-from anomaly_cli.tables.source import DECOMPRESSORS, Source
+from anomaly_cli.tables.compression import split_ending
+from anomaly_cli.tables.source import Source
 
 Warn = Callable[[str], None]
 
@@ -54,10 +55,7 @@ def _result_names(sources: Sequence[Source], form: str) -> list[str]:
     """Each input's base name. Inputs that share one get their folders in front, and then a number."""
     if any(source.path is None for source in sources):
         raise UserError("--output-dir names each result after its input, so it cannot take standard input.")
-    paths = [os.path.abspath(source.name) for source in sources]
-    paths = [
-        os.path.splitext(path)[0] if path.lower().endswith(tuple(DECOMPRESSORS)) else path for path in paths
-    ]
+    paths = [split_ending(os.path.abspath(source.name))[0] for source in sources]
     paths = paths if form == "csv" else [f"{os.path.splitext(path)[0]}.{form}" for path in paths]
     uses = Counter(os.path.basename(path).casefold() for path in paths)
     root = os.path.commonpath([os.path.dirname(path) for path in paths])

@@ -178,13 +178,14 @@ def _columns(stored: Stored) -> Columns:
 
 def _timing(stored: Stored) -> dict[str, Any]:
     kinds: dict[str, Any] = {"timezone": str | None, "time_format": str | None, "day_first": bool | None}
-    kinds |= {"zoned": bool, "by_found": bool}
+    kinds |= {"zoned": bool, "by_found": bool, "units": dict}
     for key, kind in kinds.items():
         require(isinstance(stored.parts[key], kind), key)
     if zone := stored.parts["timezone"]:
         from zoneinfo import ZoneInfo
 
         ZoneInfo(zone)
+    require(all(isinstance(unit, str) for unit in stored.parts["units"].values()), "units")
     return {key: stored.parts[key] for key in kinds} | {
         key: stored.texts(key) for key in ("time", "counters")
     }

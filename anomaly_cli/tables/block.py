@@ -13,8 +13,10 @@ import pyarrow as pa
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import quoted
-from anomaly_cli.tables.cells import NUMBER, MissingValues, as_text, to_numbers
+from anomaly_cli.tables.cells import as_text
+from anomaly_cli.tables.missing import NO_NUMBER, MissingValues
 from anomaly_cli.tables.names import distinct
+from anomaly_cli.tables.numbers import parse, read_numbers
 from anomaly_cli.tables.options import ReadOptions
 
 PROBLEMS_NAMED = 5
@@ -67,22 +69,26 @@ class Block(ABC):
         records, lines = self.records.take(rows), self.lines[rows]
         return replace(self, records=records, lines=lines, rejected=self.unreadable[rows], faults={})
 
-    def read(self, numeric: Sequence[int], textual: Sequence[int]) -> tuple[Self, Floats, list[pa.Array]]:
-        """The block with its unreadable rows rejected, the `numeric` columns as a matrix with NaN
-        for missing values, and the `textual` ones as text, or as timestamps where the format has them.
+    def read(
+        self, numeric: Sequence[int], textual: Sequence[int], units: Sequence[str] = ()
+    ) -> tuple[Self, Floats, list[pa.Array]]:
+        """The block with its unreadable rows rejected, the `numeric` columns as a matrix in their
+        `units` with NaN for missing values, and the `textual` ones as text, or as the format's timestamps.
         """
         values = np.empty((len(self), len(numeric)), order="F")
         if not (len(self) and (numeric or textual)):
             return self, values, [pa.array([], pa.string()) for _ in textual]
         block, frame = self._parse(numeric, textual)
-        missing, certain = MissingValues(self.read_options.na), self.read_options.decimal is not None
+        missing = MissingValues(self.read_options.na, NO_NUMBER)
         plain = frame.select_dtypes("number")
         numbers = dict(zip(plain.columns.tolist(), plain.to_numpy(float, na_value=np.nan).T, strict=True))
         for at, column in enumerate(numeric):
             if column not in numbers:
                 cells = as_text(pa.array(frame[column].astype("str")))
-                numbers[column], bad = to_numbers(cells, self.decimal or ".", missing, certain=certain)
-                block = block.rejecting(bad, column, partial(self._not_a_number, cells))
+                unit = units[at] if units else ""
+                found, bad = read_numbers(cells, self.decimal or ".", unit)
+                numbers[column] = np.where(absent := missing.among(cells, bad), np.nan, found)
+                block = block.rejecting(bad & ~absent, column, partial(self._not_a_number, cells, unit))
             values[:, at] = numbers[column]
         if missing.values:
             values[np.isin(values, missing.values)] = np.nan
@@ -92,14 +98,18 @@ class Block(ABC):
         """The cells of some columns, without their quotes."""
         return list(map(as_text, self.read((), columns)[2]))
 
-    def _not_a_number(self, cells: pa.Array, row: int) -> str:
-        if NUMBER.fullmatch((cell := cells[row].as_py()).strip()):
-            mark = "comma" if self.decimal == "," else "point"
-            advice = "--decimal names the mark, and lets the other separate thousands"
-            return f"{quoted(cell)} does not go with the decimal {mark} in use ({advice})"
-        return f"{quoted(cell)} is not a number"
+    def _not_a_number(self, cells: pa.Array, unit: str, row: int) -> str:
+        cell = cells[row].as_py().strip()
+        if (number := parse(cell)) is None:
+            return f"{quoted(cell)} is not a number. If it means no value, add --na {quoted(cell)}."
+        if not number.factors(unit):
+            kind = f"in {unit}" if unit else "with no unit"
+            return f"{quoted(cell)} is not a number {kind}, as the rest of its column are."
+        mark = "comma" if self.decimal == "," else "point"
+        return f"{quoted(cell)} does not go with the decimal {mark} in use. --decimal names the mark."
 
     def rejecting(self, rows: Mask, column: int | None, describe: Callable[[int], str]) -> Self:
+        """A fault that is described in whole sentences has its own remedy, and skipping is not advised."""
         new = np.flatnonzero(rows & ~self.unreadable)[:PROBLEMS_NAMED].tolist()
         faults = {row: f"{self.place(row, column)}: {describe(row)}" for row in new}
         return replace(self, rejected=self.unreadable | rows, faults={**self.faults, **faults})
@@ -120,7 +130,8 @@ class Block(ABC):
     def readable(self) -> Mask:
         """For the commands that stop at an unreadable row unless told to skip it."""
         if self.problems and not self.read_options.skip_bad_rows:
-            raise UserError(f"{self.problems[0]}. Mend the row, or leave such rows out with --skip-bad-rows.")
+            skip = ". Mend the row, or leave such rows out with --skip-bad-rows."
+            raise UserError(self.problems[0] + ("" if self.problems[0].endswith(".") else skip))
         return ~self.unreadable
 
     def place(self, row: int, column: int | None = None) -> str:

@@ -9,7 +9,9 @@ from anomaly_cli.core.arrays import Mask
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import quoted
 from anomaly_cli.tables.block import Block
-from anomaly_cli.tables.cells import MISSING, NUMBER, distinct_cells, rough_value
+from anomaly_cli.tables.cells import distinct_cells
+from anomaly_cli.tables.missing import MISSING
+from anomaly_cli.tables.numbers import plain_value
 
 _USUAL = {1.0: True, "true": True, "yes": True, 0.0: False, "false": False, "no": False}
 
@@ -48,4 +50,4 @@ class Label:
 
 def _key(text: str) -> object:
     text = text.strip()
-    return rough_value(text) if NUMBER.fullmatch(text) else text.casefold()
+    return text.casefold() if (value := plain_value(text)) is None else value

@@ -17,10 +17,11 @@ from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.times import Times
 from anomaly_cli.core.words import quoted
 from anomaly_cli.tables.block import Block
-from anomaly_cli.tables.cells import MissingValues, as_text, canonical, distinct_cells
+from anomaly_cli.tables.cells import as_text, canonical, distinct_cells
 from anomaly_cli.tables.day_order import DayOrder
 from anomaly_cli.tables.formats import open_table
 from anomaly_cli.tables.labels import Label
+from anomaly_cli.tables.missing import MissingValues
 from anomaly_cli.tables.names import locate, require
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source
@@ -141,7 +142,8 @@ class RowReader:
     def _read(self, block: Block, day_first: bool | None) -> Rows:
         columns, named = self.columns, self._at(self._named) + ([self._label_at] if self.label else [])
         textual = list(dict.fromkeys(named + self._at(self._time)))
-        block, values, cells = block.read(self._at(self._numeric), textual)
+        units = [columns.units.get(name, "") for name in self._numeric]
+        block, values, cells = block.read(self._at(self._numeric), textual, units)
         by_position = dict(zip(textual, cells, strict=True))
         texts = {name: by_position[self.positions[name]] for name in (*self._named, *self._time)}
         if 0 not in named:  # as a group or a category, "total" is a name like any other

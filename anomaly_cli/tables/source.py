@@ -1,27 +1,29 @@
 """A file or a pipe, as chunks of UTF-8 bytes."""
 
-import bz2
 import codecs
-import gzip
-import lzma
 import os
+import re
 import select
 import tempfile
 import time
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Any
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import IO
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.parallel import BLOCK_THREADS
+from anomaly_cli.tables import compression
 
-CHUNK_BYTES = (12 << 20) // (
-    max(BLOCK_THREADS, 2) + 1
-)  # the chunks in hand take the same memory on any machine
+CHUNK_BYTES = (12 << 20) // (max(BLOCK_THREADS, 2) + 1)  # those in hand take the same memory on any machine
 FIRST_CHUNK_BYTES = 256 << 10  # small, because choosing columns needs no more than the first rows
 GATHER_SECONDS = 0.03  # how long a pipe gets to fill a chunk: a fast one is read in bulk, a slow one live
-DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+BYTE_ORDER_MARKS = {"utf-32": rb"\xff\xfe\0\0|\0\0\xfe\xff", "utf-16": rb"\xff\xfe|\xfe\xff"}
 ENCODING_ADVICE = "Name the file's encoding, such as --encoding cp1252 or --encoding utf-16."
+
+# Once it has freed this much at a time, glibc reuses a block's memory instead of mapping it anew
+# for each. That saves a fifth of the time of a large run.
+bytes(31 << 20)
 
 
 class Source:
@@ -32,10 +34,12 @@ class Source:
     def __init__(self, argument: str) -> None:
         self.name = "standard input" if argument == "-" else argument
         self.path = None if argument == "-" else os.path.join(os.getcwd(), argument)
-        self.is_stream = self.path is None or (
-            os.path.exists(self.path) and not (os.path.isfile(self.path) or os.path.isdir(self.path))
+        named = re.fullmatch(r"-|/dev/stdin|/(?:dev|proc/self)/fd/([0-9]{1,9})", argument)
+        self._descriptor = int(named[1] or 0) if named else None  # opened by name, it might start over
+        self.is_stream = bool(named) or (
+            os.path.exists(argument) and not (os.path.isfile(argument) or os.path.isdir(argument))
         )
-        self._decompress = DECOMPRESSORS.get(os.path.splitext(self.name)[1].lower())
+        self._decompress = compression.READERS.get(compression.split_ending(argument)[1])
         self._stream: Iterator[bytes] | None = None
         self._kept: IO[bytes] | None = None
         if self.path is None and os.isatty(0):
@@ -45,19 +49,21 @@ class Source:
     def is_small(self) -> bool:
         """Whether it is a file of about one chunk at most."""
         packing = 8 if self._decompress else 1
-        return bool(
-            self.path and os.path.isfile(self.path) and os.path.getsize(self.path) * packing < CHUNK_BYTES
-        )
+        path = "" if self.is_stream else self.path or ""
+        return os.path.isfile(path) and os.path.getsize(path) * packing < CHUNK_BYTES
 
     def chunks(self, encoding: str | None, *, keep: bool = False) -> Iterator[bytes]:
         chunks = self._replay(keep) if self.is_stream else self._read()
         try:
-            if encoding:
+            first = next(chunks, b"")
+            stated = (name for name, mark in BYTE_ORDER_MARKS.items() if re.match(mark, first))
+            chunks = chain([first], chunks)
+            if encoding := encoding or next(stated, None):
                 chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding))
             yield from chunks
         except UnicodeError as error:
             raise UserError(f"{self.name} is not {encoding} text. {ENCODING_ADVICE}") from error
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        except compression.ERRORS as error:
             cause = getattr(error, "strerror", None) or error
             raise UserError(f"cannot read {self.name}: {cause}.") from error
 
@@ -74,18 +80,18 @@ class Source:
             yield chunk
 
     def _read(self) -> Iterator[bytes]:
-        decompress = self._decompress
-        with decompress(self.path) if decompress else open(self.path or os.dup(0), "rb", 0) as file:
+        with open(str(self.path) if self._descriptor is None else os.dup(self._descriptor), "rb", 0) as file:
+            read = partial(_gather, file.fileno()) if self.is_stream else file.read
+            read = self._decompress(file).read if self._decompress else read
             size = min(FIRST_CHUNK_BYTES, CHUNK_BYTES)
-            live = self.is_stream and not decompress
-            while chunk := _gather(file.fileno(), size) if live else file.read(size):
+            while chunk := read(size):
                 yield chunk
                 size = CHUNK_BYTES
 
 
 def sources_for(arguments: Sequence[str], *, remote: bool = False) -> list[Source]:
     """`remote` sources are read by other machines."""
-    if arguments.count("-") > 1:
+    if sum(argument in ("-", "/dev/stdin", "/dev/fd/0") for argument in arguments) > 1:
         raise UserError("standard input can be read only once.")
     sources = list(map(Source, arguments))
     for source in sources:
@@ -98,6 +104,7 @@ def sources_for(arguments: Sequence[str], *, remote: bool = False) -> list[Sourc
 
 def _gather(descriptor: int, size: int) -> bytes:
     """Wait for some bytes, then add what else arrives in a moment, up to `size`."""
+    select.select([descriptor], [], [])  # one that was left non-blocking would not wait by itself
     parts = [os.read(descriptor, size)]
     deadline = time.monotonic() + GATHER_SECONDS
     while parts[-1] and (size := size - len(parts[-1])) and (wait := deadline - time.monotonic()) > 0:

@@ -12,9 +12,10 @@ from anomaly_cli.core.features.columns import Columns, log_unit
 from anomaly_cli.core.groups import joined_name
 from anomaly_cli.core.words import listed, quoted
 from anomaly_cli.tables.block import Table
-from anomaly_cli.tables.cells import MissingValues, as_text, canonical, distinct_cells
+from anomaly_cli.tables.cells import as_text, canonical, distinct_cells
 from anomaly_cli.tables.formats import open_table
-from anomaly_cli.tables.measurements import reason_to_leave_out, values_of
+from anomaly_cli.tables.measurements import reason_to_leave_out, unit_and_values
+from anomaly_cli.tables.missing import NO_NUMBER, MissingValues
 from anomaly_cli.tables.names import locate, require
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source
@@ -81,10 +82,10 @@ def survey(
             raise UserError(f"{quoted(name)} is not a numeric column of the model: {cause}. See --columns.")
     if both := sorted(set(high) & set(low)):
         raise UserError(f"{listed(both)} cannot be both --only-high and --only-low.")
-    units = {name: log_unit(values_of(cells[name])) for name in log}
-    columns = Columns(
-        names, header, joined_name(by) if by else None, list(read_options.na), units, levels, high, low
-    )
+    read = {name: unit_and_values(cells[name]) for name in names if name not in levels}
+    log_units = {name: log_unit(read[name][1]) for name in log}
+    groups, units = joined_name(by) if by else None, {name: unit for name, (unit, _) in read.items() if unit}
+    columns = Columns(names, header, groups, list(read_options.na), log_units, levels, high, low, units=units)
     return columns, {name: left_out[name] for name in header if name in left_out}
 
 
@@ -103,7 +104,7 @@ def _look(
     categorical: list[str],
 ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
     """The first filled cells of the `numeric` columns, and every level of the `categorical` ones."""
-    missing = MissingValues(read_options.na)
+    missing, no_number = MissingValues(read_options.na), MissingValues(read_options.na, NO_NUMBER)
     cells: dict[str, list[str]] = {name: [] for name in numeric}
     levels: dict[str, set[str]] = {name: set() for name in categorical}
     head = int(np.clip(HEAD_CELLS // max(len(numeric), 1), *HEAD_ROWS))
@@ -118,9 +119,9 @@ def _look(
                 if name in levels:
                     _add_levels(name, levels[name], texts, missing)
                     continue
-                cells[name] += _filled(texts[:head], missing, head)
+                cells[name] += _filled(texts[:head], no_number, head)
                 if (wanted := ENOUGH_CELLS - len(cells[name])) > 0:
-                    cells[name] += _filled(texts[head:], missing, wanted)
+                    cells[name] += _filled(texts[head:], no_number, wanted)
             # With no readable row there is nothing to judge by, and the cause is named at once.
             readable = block.readable() if block.unreadable.all() else ~block.unreadable
             head = max(head - int(readable.sum()), 0)

@@ -14,9 +14,10 @@ from anomaly_cli.core.fleet import find_groups
 from anomaly_cli.core.groups import joined_name
 from anomaly_cli.core.times import Times
 from anomaly_cli.core.words import listed, quoted
-from anomaly_cli.tables.cells import MissingValues, distinct_cells
+from anomaly_cli.tables.cells import distinct_cells
 from anomaly_cli.tables.day_order import DayOrder
 from anomaly_cli.tables.formats import open_table
+from anomaly_cli.tables.missing import MissingValues
 from anomaly_cli.tables.names import locate, require
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source

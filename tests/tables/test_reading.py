@@ -72,7 +72,7 @@ def test_compressed_files(anomaly, ending, module):
 
 
 @pytest.mark.usefixtures("model")
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_other_encodings_need_the_flag(anomaly, encoding):
     write("x.csv", "a,b,c\n10,20,café\n".encode(encoding))
     assert "--encoding" in anomaly("score m.npz x.csv", code=2).err
@@ -171,7 +171,7 @@ def test_na_is_remembered_by_the_model(anomaly):
     [
         ("12ms,20", "column 'a': '12ms' is not a number"),
         ("True,20", "'True' is not a number"),
-        ("ms,%", "'ms' is not a number"),
+        ("down,down", "'down' is not a number"),
         ("Total,61", "'Total' is not a number"),
         ("1\x000,20", "is not a number"),
         ("10", "1 field where the table has 2"),
@@ -202,7 +202,7 @@ def test_a_totals_row_is_not_data(anomaly, start):
 @pytest.mark.usefixtures("model")
 def test_only_the_first_few_unreadable_rows_are_named(anomaly):
     error = anomaly(
-        "score m.npz --exit-code", write("x.csv", 'a,b,c\n1,2,"x\ny"\n' + "?,20,z\n" * 50), code=2
+        "score m.npz --exit-code", write("x.csv", 'a,b,c\n1,2,"x\ny"\n' + "x,20,z\n" * 50), code=2
     ).err
     assert "line 4," in error and "50 unreadable rows" in error
     assert len(error.splitlines()) == 6

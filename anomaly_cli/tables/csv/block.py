@@ -14,11 +14,12 @@ import pyarrow.compute as pc
 
 from anomaly_cli.core.arrays import Ints
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.words import count
+from anomaly_cli.core.words import count, quoted
 from anomaly_cli.tables.block import Block
-from anomaly_cli.tables.cells import TEXT, MissingValues, joined, mask, offsets
+from anomaly_cli.tables.cells import TEXT, joined, mask, offsets
 from anomaly_cli.tables.csv.dialect import Dialect, quote_cell, split_cells
 from anomaly_cli.tables.csv.records import ALIGNED, field_counts
+from anomaly_cli.tables.missing import MissingValues
 from anomaly_cli.tables.names import distinct, folded
 
 TOTALS = r"(?:(?:grand|sub)[ -]?)?totals?|sum"
@@ -42,6 +43,14 @@ class CsvBlock(Block):
             pattern = rf'(?i)^[{edge} "]*(?:{TOTALS})[: "]*[{edge}]'
             totals[rows] = mask(pc.match_substring_regex(self.records.take(rows), pattern))
         return self.rejecting(totals, None, lambda _: "a row of totals")
+
+    def _not_a_number(self, cells: pa.Array, unit: str, row: int) -> str:
+        if self.lines[row] > (line := self.layout.other_header):
+            return super()._not_a_number(cells, unit, row)
+        return (
+            f"{quoted(cells[row].as_py())} is not a number. If the names are on line {line}, "
+            f"add --skip-lines {line - 1}. If it means no value, name it with --na."
+        )
 
     def cells(self, row: int) -> list[str]:
         return next(split_cells([self.records[row].as_py()], self.layout.delimiter))[0]
@@ -110,6 +119,8 @@ class CsvBlock(Block):
         problem = f"{count(fields, 'field')} where the table has {len(self.layout.names)}"
         if self.records[row].as_py().startswith("#"):
             return f"{problem}; a comment, or the header of another table (give each table its own file)"
+        if fields > len(self.layout.names):  # as with 1,025 unquoted, these may be the very rows that matter
+            return f"{problem}. Put quotes round any cell that holds the delimiter."
         return problem
 
     def _fold(self, cells: list[str]) -> str:

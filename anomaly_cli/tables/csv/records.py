@@ -23,14 +23,15 @@ TAB, LF, CR, SPACE, QUOTE = b'\t\n\r "'
 
 
 def split_records(
-    chunks: Iterable[bytes], delimiter: str, name: str, line: int
+    chunks: Iterable[bytes], delimiter: str, name: str, line: int, *, quotes: bool = True
 ) -> Iterator[tuple[pa.Array, Ints]]:
     """Whole records with their line ends, and the line that each starts on, counting from `line`."""
     rest, after_cr = b"", False
     for chunk in chunks:
         data = rest + (chunk.removeprefix(b"\n") if after_cr else chunk)
         breaks = _line_breaks(data)
-        ends = np.flatnonzero(_unquoted(data, delimiter)[breaks]) if b'"' in data else np.arange(len(breaks))
+        quoted = quotes and b'"' in data
+        ends = np.flatnonzero(_unquoted(data, delimiter)[breaks]) if quoted else np.arange(len(breaks))
         starts = np.concatenate([[0], breaks[ends] + 1]).astype(np.int32)
         rest = data[starts[-1] :]
         after_cr = not rest and data.endswith(b"\r")
@@ -47,7 +48,7 @@ def split_records(
     if rest.endswith((b"\n", b"\r")):
         raise UserError(f"{name}, line {line}: a quote is opened and never closed.")
     if rest:
-        yield from split_records([rest + b"\n"], delimiter, name, line)
+        yield from split_records([rest + b"\n"], delimiter, name, line, quotes=quotes)
 
 
 def check_length(size: int, name: str, line: int) -> None:

@@ -12,23 +12,18 @@ import pyarrow.compute as pc
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.tables.cells import mask
+from anomaly_cli.tables.csv.aligned import with_quotes
 from anomaly_cli.tables.csv.block import CsvBlock
-from anomaly_cli.tables.csv.dialect import (
-    DELIMITERS,
-    SAMPLE_ROWS,
-    Dialect,
-    clear_decimal,
-    find_decimal,
-    find_dialect,
-    fraction_pattern,
-)
+from anomaly_cli.tables.csv.decimal import find_decimal
+from anomaly_cli.tables.csv.dialect import DELIMITERS, Dialect
 from anomaly_cli.tables.csv.records import check_length, decode, split_records
+from anomaly_cli.tables.csv.sniffing import SAMPLE_ROWS, best_guess
+from anomaly_cli.tables.csv.stray_quotes import refuse_stray_quote
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import ENCODING_ADVICE
 
 # With long rows, an unclosed quote or endless comments, the dialect is found from this much.
 SAMPLE_BYTES, SAMPLE_LINES = 1 << 20, 20_000
-DECIMAL_ROWS = 200  # how many rows with a fraction are searched for a clear one
 
 
 class CsvTable:
@@ -59,8 +54,18 @@ class CsvTable:
             lines = lines if whole else lines[:-1]
             texts = [decode(line, self.name, number) for number, line in enumerate(lines, 1)]
             sample = lines[skipped + 2 :]
-            enough = (ended and whole) or len(sample) > SAMPLE_LINES or sum(map(len, sample)) > SAMPLE_BYTES
-            dialect = find_dialect(texts, self.read_options, expected, self.name, final=enough)
+            cut_short = len(sample) > SAMPLE_LINES or sum(map(len, sample)) > SAMPLE_BYTES
+            guess = best_guess(texts, self.read_options, expected)
+            if cut_short and not guess.named and all(row.comment for row in guess.rows):
+                raise UserError(
+                    f"{self.name} has no table in its first {SAMPLE_LINES:,} lines or {SAMPLE_BYTES >> 20} "
+                    "MB, the limit for titles and comments. Pass over them with --skip-lines N."
+                )
+            if ended and whole and not guess.rows:
+                raise UserError(f"{self.name} is empty{' after the skipped lines' if skipped else ''}.")
+            # The expected names settle it at once, which a live stream needs.
+            if (ended and whole) or cut_short or guess.full or guess.named or (expected and guess.begun):
+                dialect = guess.dialect(self.name)
         if dialect.header:  # an unclosed quote in it is refused like one in a row
             typed = dialect.header.encode()
             first_line = dialect.preamble - len(typed.splitlines()) + 1
@@ -70,17 +75,18 @@ class CsvTable:
 
     def blocks(self, numeric: Sequence[int] = ()) -> Iterator[CsvBlock]:
         """The rows. The first fraction in a `numeric` column settles the decimal mark."""
-        chunks = chain([self._head], self._chunks)
+        chunks, dialect = chain([self._head], self._chunks), self.layout
         for records, lines in split_records(
-            chunks, self.layout.delimiter, self.name, self.layout.preamble + 1
+            chunks, dialect.delimiter, self.name, dialect.preamble + 1, quotes=not dialect.spaced
         ):
-            block = self._without_filler(
-                CsvBlock(self.name, self.layout, self.read_options, self.decimal, records, lines)
-            )
-            if not len(block):
+            block = CsvBlock(self.name, dialect, self.read_options, self.decimal, records, lines)
+            refuse_stray_quote(block, numeric or dialect.numeric)
+            if not len(block := self._without_filler(block)):
                 continue
+            if dialect.spaced:
+                block = replace(block, records=with_quotes(block.records, dialect.spaced))
             if numeric and not self.decimal:
-                self.decimal = self._decimal_in(block, numeric)
+                self.decimal = find_decimal(block, numeric)
             yield replace(block, decimal=self.decimal)
 
     def _without_filler(self, block: CsvBlock) -> CsvBlock:
@@ -95,29 +101,3 @@ class CsvTable:
         repeated = pc.is_in(pc.ascii_rtrim(records, "\r\n"), pa.array(tops, pa.string()))
         filler = rows[mask(pc.or_(repeated, pc.equal(pc.ascii_ltrim(records, blank), "")))]
         return block.take(np.delete(np.arange(len(block)), filler)) if len(filler) else block
-
-    def _decimal_in(self, block: CsvBlock, numeric: Sequence[int]) -> str | None:
-        cells = block.cells(0)  # the first row usually tells, and spares a search
-        if len(cells) == len(self.layout.names) and (mark := clear_decimal(cells[at] for at in numeric)):
-            return mark
-        rows = np.flatnonzero(
-            mask(pc.match_substring_regex(block.records, fraction_pattern(self.layout.delimiter)))
-        )
-        if not len(rows):
-            return None
-        cells = pa.concat_arrays(block.take(rows).texts(numeric))
-        rows = rows[
-            mask(pc.match_substring_regex(cells, r"\d[.,]|[.,]\d")).reshape(len(numeric), -1).any(axis=0)
-        ]
-        if not len(rows):
-            return None
-        near = block.take(np.union1d(np.arange(min(SAMPLE_ROWS, len(block))), rows[:DECIMAL_ROWS]))
-        mark, doubtful = find_decimal(
-            [cells.to_pylist() for cells in near.texts(numeric)], self.layout.delimiter
-        )
-        if doubtful is not None:
-            raise UserError(
-                f"{near.place(doubtful)}: in numbers like 1{mark}234, '{mark}' may be the decimal mark "
-                "or may separate thousands. Name the decimal mark: --decimal . or --decimal ,"
-            )
-        return mark
