@@ -9,7 +9,7 @@ from anomaly_cli.commands import options
 
 if TYPE_CHECKING:
     from anomaly_cli.commands.cutoff import Cutoff
-    from anomaly_cli.tables.labels import Label
+    from anomaly_cli.jobs.marking import Marking
     from anomaly_cli.tables.options import ReadOptions
 
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 def evaluate(
     model_path: str,
     files: tuple[str, ...],
-    label: Label,
+    marking: Marking,
     cutoff: Cutoff,
     plot: str | None,
     report: str | None,
@@ -38,10 +38,12 @@ def evaluate(
 ) -> None:
     """Measure a model against labelled rows.
 
-    Holds one score for each row in memory.
+    With a time column, it also matches the incidents of `watch` against the labelled events.
+    Holds one score for each row in memory, and with a time column its values too.
     """
     from anomaly_cli.commands import reports
     from anomaly_cli.core.decision.metrics import Curve
+    from anomaly_cli.core.replay import incident_figures
     from anomaly_cli.jobs.labelled import Labelling
     from anomaly_cli.jobs.runner import runner_for
     from anomaly_cli.output import advice, description, messages
@@ -49,13 +51,15 @@ def evaluate(
     from anomaly_cli.storage.atomic import check_destinations
     from anomaly_cli.tables.source import sources_for
 
-    check_destinations([plot, report], [model_path, *files])
+    check_destinations([plot, report], [model_path, *files, *marking.files])
     model = cutoff.apply(model_file.load(model_path))
     sources = sources_for(files, remote=scheduler is not None)
     with messages.progress("Scoring", quiet=quiet), runner_for(scheduler) as run:
-        rows = Labelling(read_options, model.columns, label, model, bool(report)).files(sources, run)
-    curve = Curve.of(rows.numbers, rows.anomalous)
-    found = curve.figures(model.threshold.value)
+        label = marking.labels(model.columns, sources, read_options, run)
+        rows = Labelling(read_options, model, label, with_mistakes=bool(report)).files(sources, run)
+        incidents = incident_figures(model, rows.timed, rows.anomalous)
+    curve = Curve.of(rows.scores, rows.anomalous)
+    found = curve.figures(model.threshold.value) | incidents
 
     reports.finish_labelled(model, rows, curve, plot, report)
     if as_json:
@@ -69,7 +73,7 @@ def evaluate(
         )
         if os.isatty(console.STDOUT):
             console.show(
-                console.STDOUT, "", figures.histogram(rows.numbers, rows.anomalous, model.threshold.value)
+                console.STDOUT, "", figures.histogram(rows.scores, rows.anomalous, model.threshold.value)
             )
     reports.warn_of(reports.labelled_notes(rows, model), quiet=quiet)
     if cutoff.false_alarm_rate:

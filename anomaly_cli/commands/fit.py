@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +10,9 @@ from anomaly_cli.commands.options import POSITIVE, SHARE, at_most_one, flag, opt
 
 if TYPE_CHECKING:
     from anomaly_cli.commands.cutoff import Cutoff
+    from anomaly_cli.core.model import Model
     from anomaly_cli.core.settings import Settings
-    from anomaly_cli.tables.labels import Label
+    from anomaly_cli.jobs.marking import Marking
     from anomaly_cli.tables.options import ReadOptions
     from anomaly_cli.tables.survey import ColumnOptions
     from anomaly_cli.tables.timeline import TimeOptions
@@ -64,7 +64,7 @@ def _settings(model: str, robust: bool, seed: int, no_scale: bool, **svdd: str |
 @options.time_options(
     options.duration("--last", purpose="Learn only from the end of the history, such as 14d.")
 )
-@options.labels(required=False, purpose="Leave out the rows that this column marks anomalous")
+@options.labels(required=False, purpose="The column that marks anomalies to learn from, or to leave out")
 @options.read_options
 @options.scheduler
 @options.as_json
@@ -76,7 +76,7 @@ def fit(
     cutoff: Cutoff,
     column_options: ColumnOptions,
     time_options: TimeOptions | None,
-    label: Label | None,
+    marking: Marking,
     read_options: ReadOptions,
     scheduler: str | None,
     as_json: bool,
@@ -89,7 +89,9 @@ def fit(
     """
     from anomaly_cli.commands import reports
     from anomaly_cli.commands.learning import learnt
+    from anomaly_cli.core.fitting.supervision import supervised
     from anomaly_cli.core.fitting.training import train
+    from anomaly_cli.core.windows import Windows
     from anomaly_cli.jobs.runner import runner_for
     from anomaly_cli.jobs.summarising import Summarising
     from anomaly_cli.output import advice, description, messages
@@ -101,20 +103,25 @@ def fit(
     if as_json and descriptor(path) == 1:
         raise click.UsageError("the model and --json cannot both go to standard output.")
     cutoff.check(settings.model, column_options.by)
-    check_destinations([path], files)
+    check_destinations([path], [*files, *marking.files])
     was_tuned = model_file.threshold_origin_at(path) == "tuned"
     sources = sources_for(files, remote=scheduler is not None)
     with messages.progress("Reading", quiet=quiet) as say:
         with runner_for(scheduler) as run:
-            asked = read_options, column_options, label and label.column, time_options
+            asked = read_options, column_options, marking.column, time_options
             columns, left_out = next(run(survey_with_time, [asked], sources))
+            label = marking.labels(columns, sources, read_options, run)
             job = Summarising(read_options, columns, settings, label)
             read = job.of_the_last(time_options.last if time_options else None, sources, run).files(
                 sources, run
             )
         say(f"Learning from {read.summary.count:,} rows")
         calibrate = not settings.classic or cutoff.false_alarm_rate is not None or columns.by is not None
-        alone = partial(train, read.summary, columns, settings, calibrate=calibrate)
+
+        def alone() -> Model:
+            plain = train(read.summary, columns, settings, calibrate=calibrate)
+            return plain if options.textbook_options() else supervised(plain, read.summary, settings.seed)
+
         model = learnt(job, read, time_options, alone)
     model = cutoff.apply(model)
     model_file.save(model, path)
@@ -124,10 +131,12 @@ def fit(
     if not quiet:
         from anomaly_cli.output import console
 
+        note = read.note(learnt_labels=bool(model.classifier))
         console.show(
-            console.STDERR,
-            console.facts([*description.in_words(model, left_out, read.note), ("saved", path)]),
+            console.STDERR, console.facts([*description.in_words(model, left_out, note), ("saved", path)])
         )
+    if isinstance(label, Windows) and label.ranges and not read.anomalous:
+        reports.warn_of([label.missed], quiet=quiet)
     gone = [f"the tuned threshold in {path} is gone. Run `anomaly tune` again to get one."] * was_tuned
     reports.warn_of(
         chain(reports.lacking_notes(read.lacking), advice.about_the_fit(model, read.summary), gone),

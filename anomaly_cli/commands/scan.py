@@ -79,7 +79,7 @@ def scan(
             else "0 (--top N shows the oddest rows anyway)",
         )
         console.show(
-            console.STDERR, console.facts([*description.in_words(job.model, left_out, read.note), flagged])
+            console.STDERR, console.facts([*description.in_words(job.model, left_out, read.note()), flagged])
         )
         reports.warn_of(advice.about_the_rate(job.model), quiet=quiet)
     reports.finish_scoring(job, tally, quiet=quiet, left_out=left_out)

@@ -31,7 +31,7 @@ def show_scores(job: Scoring, tally: Tally, notes: Iterable[str], left_out: Mapp
 def show_labelled(
     model: Model, rows: Labelled, curve: Curve, notes: Iterable[str], plot: str | None, report: str | None
 ) -> None:
-    evaluation = Evaluation(rows.numbers, rows.anomalous, curve, model.threshold.value)
+    evaluation = Evaluation(rows.scores, rows.anomalous, curve, model.threshold.value)
     if plot:
         plots.plot_evaluation(plot, evaluation)
     if report:

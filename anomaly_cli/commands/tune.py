@@ -11,7 +11,7 @@ from anomaly_cli.commands.options import SHARE, option
 if TYPE_CHECKING:
     from anomaly_cli.core.decision.thresholds import Goal
     from anomaly_cli.core.fitting.search import Entry
-    from anomaly_cli.tables.labels import Label
+    from anomaly_cli.jobs.marking import Marking
     from anomaly_cli.tables.options import ReadOptions
 
 OPTIMISTIC = "these figures are optimistic until checked with `anomaly evaluate` on other rows."
@@ -62,7 +62,7 @@ def _goal(beta: float | None, min_precision: float | None, min_recall: float | N
 def tune(
     model_path: str,
     files: tuple[str, ...],
-    label: Label,
+    marking: Marking,
     path: str | None,
     goal: Goal,
     train: tuple[str, ...],
@@ -74,60 +74,63 @@ def tune(
 ) -> None:
     """Pick the threshold with the highest F1 on labelled rows.
 
-    With --train, first pick the best of the three models and their settings, on MODEL's columns.
+    False alerts alone raise it past them, and missed anomalies alone lower it. With a time column, it also
+    picks the sensitivity of `watch`. With --train, first pick the best model, on MODEL's columns.
     """
     from anomaly_cli.commands import reports
     from anomaly_cli.core.decision.metrics import Curve
-    from anomaly_cli.core.decision.thresholds import best_threshold
+    from anomaly_cli.core.fitting.tuning import with_sensitivity, with_threshold
     from anomaly_cli.jobs.labelled import Labelling
     from anomaly_cli.jobs.searching import best_model
     from anomaly_cli.output import description, messages
     from anomaly_cli.storage import model_file
-    from anomaly_cli.storage.atomic import check_destinations, descriptor
+    from anomaly_cli.storage.atomic import check_destinations, descriptor, guarding
     from anomaly_cli.tables.source import sources_for
 
-    path = path or model_path
+    path, inputs = path or model_path, [*files, *train, *marking.files]
     if as_json and descriptor(path) == 1:
         raise click.UsageError("the model and --json cannot both go to standard output.")
-    check_destinations([path], [*files, *train])
-    check_destinations([plot], [model_path, *files, *train])
+    check_destinations([path], inputs)
+    check_destinations([plot], [model_path, *inputs])
+    click.get_current_context().with_resource(guarding(path))  # a refit may finish while we read
     old = model = model_file.load(model_path)
     model_file.threshold_origin_at(path)
     sources = sources_for([*files, *train])
+    labelled, training = sources[: len(files)], sources[len(files) :]
     entries: list[Entry] = []
     with messages.progress("Reading", quiet=quiet) as say:
-        rows = before = Labelling(read_options, old.columns, label, None if train else old).files(
-            sources[: len(files)]
-        )
+        label = marking.labels(old.columns, labelled, read_options)
+        plain = replace(old, threshold=replace(old.threshold, groups={}))
+        job = Labelling(read_options, plain, label, with_values=bool(train))
+        rows = job.files(labelled)
+        scores = rows.scores
         if train:
-            model, entries = best_model(
-                rows, sources[len(files) :], read_options, old.columns, label, seed, say
-            )
-            before, rows = rows.scored_by(old), rows.scored_by(model)
-    curve = Curve.of(rows.numbers, rows.anomalous)
-    model = replace(model, threshold=best_threshold(curve, goal))
+            winner, entries = best_model(job, rows, training, seed, say)
+            model, scores = old if winner.model is plain else winner.model, winner.scores
+        say("Tuning")
+        model = with_threshold(model, scores, rows.anomalous, rows.groups, goal)
+        model, was, now = with_sensitivity(model, rows.timed, rows.anomalous, goal)
+    before = Curve.of(rows.scores - old.threshold.offsets(rows.groups), rows.anomalous)
+    rows = replace(rows, scores=scores - model.threshold.offsets(rows.groups))
+    curve = Curve.of(rows.scores, rows.anomalous)
     reports.finish_labelled(model, rows, curve, plot)
     model_file.save(model, path)
 
-    was = (Curve.of(before.numbers, before.anomalous) if train else curve).figures(old.threshold.value)
-    now = curve.figures(model.threshold.value)
+    was, now = before.figures(old.threshold.value) | was, curve.figures(model.threshold.value) | now
     if as_json:
         board = [
             {"model": entry.name, "roc_auc": entry.roc_auc, "average_precision": entry.average_precision}
             for entry in entries
         ]
-        report: dict[str, Any] = {
-            "epsilon": description.epsilon(model),
-            "unscored": rows.unscored,
-            "before": was,
-        }
-        reports.print_json(now | report | {"model": model.name, "leaderboard": board})
+        report: dict[str, Any] = {"model": model.name, "unscored": rows.unscored, "before": was}
+        reports.print_json(now | description.levels(model) | report | {"leaderboard": board})
     elif not quiet:
         from anomaly_cli.output import console, figures
 
         words = [
             ("threshold before", description.threshold_words(old)),
             ("threshold after", description.threshold_words(model)),
+            *description.sensitivity_words(model),
             ("saved", path),
         ]
         stream = console.STDERR if descriptor(path) == 1 else console.STDOUT

@@ -1,7 +1,10 @@
 """When each row was measured."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
+
+import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 
@@ -19,6 +22,13 @@ class Times:
 
     def __getitem__(self, rows: Mask | Ints | slice) -> "Times":
         return replace(self, instants=self.instants[rows], clock=self.clock[rows])
+
+    @staticmethod
+    def joined(parts: "Sequence[Times]") -> "Times":
+        instants = np.concatenate([part.instants for part in parts])
+        return Times(
+            instants, np.concatenate([part.clock for part in parts]), any(part.zoned for part in parts)
+        )
 
 
 def iso(instant: float, offset: float, *, zoned: bool) -> str:

@@ -1,74 +1,84 @@
 """Labelled files to scores and labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass
 
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.ordering import Timed
+from anomaly_cli.core.times import Times
+from anomaly_cli.core.windows import Windows
 from anomaly_cli.jobs.gathering import mistakes, unused
 from anomaly_cli.jobs.judging import Judged, Judging
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.output.findings import OddRow
 from anomaly_cli.tables.labels import Label
 from anomaly_cli.tables.options import ReadOptions
-from anomaly_cli.tables.rows import RowReader, Rows
 from anomaly_cli.tables.source import Source
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """The rows that have a measurement: their scores, or else their values."""
+    """The rows that have a measurement."""
 
-    numbers: Floats
+    scores: Floats
     anomalous: Mask
     groups: Groups | None
+    values: Floats  # no columns, unless they were asked for or the model knows about time
+    times: Times | None
     unscored: int
     mistakes: Sequence[OddRow] = ()  # the worst of each block, for --report
     unused: Sequence[str] = ()  # columns of the first input
 
-    def scored_by(self, model: Model) -> "Labelled":
-        return replace(self, numbers=model.score(self.numbers, self.groups))
+    @property
+    def timed(self) -> Timed | None:
+        """If `watch` could follow these rows."""
+        usable = self.times and self.values.size and np.isfinite(self.times.instants).any()
+        return Timed(self.values, self.groups, self.times) if usable and self.times else None
 
 
 @dataclass(frozen=True)
 class Labelling:
     read_options: ReadOptions
-    columns: Columns
-    label: Label
-    model: Model | None  # without one, the values are kept
+    model: Model
+    label: Label | None
+    with_values: bool = False
     with_mistakes: bool = False
 
     def files(self, sources: Sequence[Source], run: Runner = run_here) -> Labelled:
-        if self.model:
-            parts = list(Judging(self.read_options, self.model, self.label).files(self._judged, sources, run))
-        else:
-            parts = list(chain.from_iterable(run(Labelling.file, [(source,) for source in sources], self)))
-        if not any(len(part.numbers) for part in parts):
+        judging = Judging(self.read_options, self.model, self.label, timed=True, detail=self.with_mistakes)
+        parts = list(judging.files(self._block, sources, run))
+        if not any(len(part.scores) for part in parts):
             raise UserError(f"{sources[0].name} has no labelled rows with a measurement.")
+        anomalous = np.concatenate([part.anomalous for part in parts])
+        if isinstance(self.label, Windows) and self.label.ranges and not anomalous.any():
+            raise UserError(self.label.missed)
+        times = [part.times for part in parts if part.times]
         return Labelled(
-            np.concatenate([part.numbers for part in parts]),
-            np.concatenate([part.anomalous for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            anomalous,
             parts[0].groups and Groups.joined([part.groups for part in parts if part.groups]),
+            np.concatenate([part.values for part in parts]),
+            Times.joined(times) if times else None,
             sum(part.unscored for part in parts),
             [row for part in parts for row in part.mistakes],
             parts[0].unused,
         )
 
-    def file(self, source: Source) -> list[Labelled]:
-        return list(RowReader(source, self.read_options, self.columns, self.label).map(self._block))
-
-    def _judged(self, judged: Judged) -> Labelled:
-        part = self._block(judged.rows, judged.scores)
-        return replace(part, mistakes=mistakes(judged)) if self.with_mistakes else part
-
-    def _block(self, rows: Rows, scores: Floats | None = None) -> Labelled:
-        used = rows.block.readable() & ~np.isnan(rows.values).all(axis=1)
-        numbers = rows.values if scores is None else scores
-        groups = rows.groups[used] if rows.groups else None
-        return Labelled(numbers[used], rows.anomalous[used], groups, int((~used).sum()), (), unused(rows))
+    def _block(self, judged: Judged) -> Labelled:
+        rows, series = judged.rows, self.model.series
+        used = rows.block.readable() & ~np.isnan(judged.scores)
+        return Labelled(
+            judged.scores[used],
+            rows.anomalous[used],
+            rows.groups and rows.groups[used],
+            rows.values[used, : None if self.with_values or series else 0],
+            rows.times[used] if rows.times and series else None,
+            int((~used).sum()),
+            mistakes(judged) if self.with_mistakes else (),
+            unused(rows),
+        )

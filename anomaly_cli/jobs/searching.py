@@ -2,45 +2,37 @@
 
 from collections.abc import Callable, Sequence
 
-from anomaly_cli.core.decision.thresholds import require_both_classes
-from anomaly_cli.core.features.columns import Columns
-from anomaly_cli.core.fitting.search import Entry, search
-from anomaly_cli.core.fitting.training import train
-from anomaly_cli.core.model import Model
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.fitting.search import Entry, Scored, search
 from anomaly_cli.core.settings import Settings
-from anomaly_cli.jobs.labelled import Labelled
+from anomaly_cli.jobs.labelled import Labelled, Labelling
 from anomaly_cli.jobs.summarising import Summarising
-from anomaly_cli.tables.labels import Label
+from anomaly_cli.tables.labels import LabelColumn
 from anomaly_cli.tables.names import locate
-from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import RowReader
 from anomaly_cli.tables.source import Source
 
 
 def best_model(
-    rows: Labelled,
-    training: Sequence[Source],
-    read_options: ReadOptions,
-    columns: Columns,
-    label: Label,
-    seed: int,
-    say: Callable[[str], None],
-) -> tuple[Model, list[Entry]]:
-    """If the training files have the label column too, the rows that it marks are left out."""
-    require_both_classes(int(rows.anomalous.sum()), int((~rows.anomalous).sum()))
-    names = RowReader(training[0], read_options, columns, keep=True).table.layout.names
-    labelled = locate([label.column], names) != [None]
+    job: Labelling, rows: Labelled, training: Sequence[Source], seed: int, say: Callable[[str], None]
+) -> tuple[Scored, list[Entry]]:
+    """The training files may be labelled too."""
+    if rows.anomalous.all() or not rows.anomalous.any():
+        raise UserError(
+            f"--train compares models on both classes, and every row is "
+            f"{'anomalous' if rows.anomalous.any() else 'normal'}. Without it, one class moves the threshold."
+        )
+    columns, label = job.model.columns, job.label
+    names = RowReader(training[0], job.read_options, columns, keep=True).table.layout.names
+    if isinstance(label, LabelColumn) and locate([label.column], names) == [None]:
+        label = None
     settings = Settings("multivariate", seed=seed)  # its summary serves every model
-    summary = (
-        Summarising(read_options, columns, settings, label if labelled else None).files(training).summary
-    )
-    entries = search(
-        summary,
-        columns,
-        rows.numbers,
+    return search(
+        Summarising(job.read_options, columns, settings, label).files(training).summary,
+        Scored(job.model, rows.scores),
+        rows.values,
         rows.groups,
         rows.anomalous,
         seed,
         lambda done, total: say(f"Trying model {done + 1} of {total}"),
     )
-    return train(summary, columns, entries[0].settings), entries

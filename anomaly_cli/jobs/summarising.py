@@ -26,11 +26,10 @@ class Summarised:
     earlier: int = 0
     lacking: list[str] = field(default_factory=list)  # columns that an input did without
 
-    @property
-    def note(self) -> str:
+    def note(self, *, learnt_labels: bool = False) -> str:
         """On the rows that were not used."""
         kinds = {
-            "labelled anomalous": self.anomalous,
+            "labelled anomalous": self.anomalous * (not learnt_labels),
             "unreadable": self.unreadable,
             "with no measurement": self.blank,
             "before --last": self.earlier,
@@ -89,9 +88,9 @@ class Summarising:
         result.lacking = reader.lacking
         for rows in reader:
             readable = rows.block.readable()
-            used = readable & ~rows.anomalous
+            used, odd = readable & ~rows.anomalous, readable & rows.anomalous
             result.unreadable += int((~readable).sum())
-            result.anomalous += int((readable & rows.anomalous).sum())
+            result.anomalous += int(odd.sum())
             if self.since is not None:
                 recent = rows.timed.times.instants > self.since
                 result.earlier += int((used & ~recent).sum())
@@ -100,7 +99,11 @@ class Summarising:
             at = slice(None) if used.all() else used
             values, groups = rows.values[at], rows.groups and rows.groups[at]
             result.summary.add(self.columns.features(values), groups)
-            if rows.times:
+            if odd.any():
+                result.summary.add_anomalies(
+                    self.columns.features(rows.values[odd]), rows.groups and rows.groups[odd]
+                )
+            if rows.times and self.columns.time:
                 result.history.add(values, groups, rows.times[at])
         result.blank -= result.summary.count
         return result

@@ -28,9 +28,8 @@ def as_json(model: Model) -> dict[str, Any]:
         "threshold": model.threshold.value,
         "threshold_origin": model.threshold.origin,
         "false_alarm_rate": model.threshold.rate,
-        "group_thresholds": model.threshold.groups,
         "learnt_anomalies": model.classifier.anomalies if model.classifier else 0,
-        "epsilon": epsilon(model),
+        **levels(model),
         "constants": _constants(model),
         "relations": _relations(model, found),
         "log": list(columns.log_units),
@@ -44,6 +43,16 @@ def as_json(model: Model) -> dict[str, Any]:
         "small_groups": model.small_groups,
         "group_nu": _of_a_group(model).parameters.get("nu"),
         **{name: np.asarray(value).tolist() for name, value in found.parameters.items()},
+    }
+
+
+def levels(model: Model) -> dict[str, Any]:
+    """What `tune` sets, besides the threshold itself."""
+    return {
+        "epsilon": epsilon(model),
+        "group_thresholds": model.threshold.groups,
+        "sensitivity": model.series and model.series.sensitivity,
+        "group_sensitivities": model.series.sensitivities if model.series else {},
     }
 
 
@@ -62,10 +71,18 @@ def threshold_words(model: Model) -> str:
         "scan": "where rows stand out",
     }[threshold.origin]
     words = f"{threshold.value:.6g} ({origin}{'' if density is None else f'; ε = {density:.6e}'})"
-    return words + own_levels(threshold.groups)
+    return words + _own_levels(threshold.groups)
 
 
-def own_levels(levels: Mapping[str, float]) -> str:
+def sensitivity_words(model: Model) -> Iterator[tuple[str, str]]:
+    if (series := model.series) and (series.sensitivity != 1 or series.sensitivities):
+        yield (
+            "sensitivity",
+            f"{series.sensitivity:.4g} (of watch; 1 is usual){_own_levels(series.sensitivities)}",
+        )
+
+
+def _own_levels(levels: Mapping[str, float]) -> str:
     """Of the groups that were tuned apart."""
     more = f"; and {len(levels) - MOST_GROUPS:,} more" * (len(levels) > MOST_GROUPS)
     return "".join(f"; {level:.4g} for {name}" for name, level in list(levels.items())[:MOST_GROUPS]) + more
@@ -104,6 +121,7 @@ def in_words(model: Model, left_out: Mapping[str, str], rows_note: str = "") -> 
         own = f", each with nu {nu:.4g}" if (nu := _of_a_group(model).parameters.get("nu")) else ""
         yield "groups", f"{count(len(model.group_names), 'baseline')} by {columns.by}{own}{small}"
     yield "threshold", threshold_words(model)
+    yield from sensitivity_words(model)
 
 
 def column_ranges(model: Model) -> list[tuple[str, str]]:

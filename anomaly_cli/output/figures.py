@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from anomaly_cli.core.arrays import Floats, Mask
+from anomaly_cli.core.decision.metrics import Figures
 from anomaly_cli.core.fitting.search import Entry
+from anomaly_cli.core.words import duration_words
 from anomaly_cli.output.console import text
 from anomaly_cli.output.score_axis import ScoreAxis
-
-Figures = Mapping[str, float | None]
 
 MEASURES = {
     "precision": "precision",
@@ -29,6 +29,7 @@ COUNTS = {
     "fp": "false alarms",
     "tn": "normal rows passed",
 }
+INCIDENTS = {"events": "labelled events", "caught": "caught by watch", "false_incidents": "false incidents"}
 BARS = " ▁▂▃▄▅▆▇█"
 BINS = 56
 
@@ -54,6 +55,15 @@ def measures(columns: Mapping[str, Figures], *, counts: bool = False) -> Table:
     for key, title in MEASURES.items():
         values = (figures[key] for figures in columns.values())
         table.add_row(title, *("undefined" if value is None else f"{value:.4f}" for value in values))
+    if all("events" in figures for figures in columns.values()):
+        table.add_section()
+        for key, title in INCIDENTS.items():
+            table.add_row(title, *(f"{figures[key]:,}" for figures in columns.values()))
+        delays = (figures["median_delay_seconds"] for figures in columns.values())
+        table.add_row(
+            "median delay",
+            *("undefined" if at is None else duration_words(at) if at else "none" for at in delays),
+        )
     return table
 
 

@@ -13,6 +13,7 @@ from anomaly_cli.core.errors import UserError
 _DESCRIPTORS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 _ACL = "system.posix_acl_access"
 _unfinished: set[str] = set()
+_guarded: dict[str, tuple[int, ...] | None] = {}  # see `guarding`
 _lock = threading.Lock()  # held while a temporary file is made or renamed
 
 
@@ -62,6 +63,24 @@ def writing(path: str) -> Iterator[BinaryIO]:
 
 
 @contextmanager
+def guarding(path: str) -> Iterator[None]:
+    """Within this, writing `path` fails if something else has changed it since the start."""
+    path = os.path.realpath(path)
+    _guarded[path] = _version(path)
+    try:
+        yield
+    finally:
+        del _guarded[path]
+
+
+def _version(path: str) -> tuple[int, ...] | None:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None
+
+
+@contextmanager
 def _replacing(path: str) -> Iterator[BinaryIO]:
     temporary = os.path.join(os.path.dirname(path), f".anomaly-{os.urandom(6).hex()}.tmp")
     replaces = os.path.exists(path)
@@ -76,6 +95,8 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
             stream.flush()
             os.fsync(number)
         with _lock:
+            if path in _guarded and _guarded[path] != _version(path):
+                raise UserError(f"{path} was replaced in the meantime, so it is left alone. Run this again.")
             os.replace(temporary, path)
     finally:
         _discard(temporary)

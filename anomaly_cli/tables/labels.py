@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from anomaly_cli.core.arrays import Mask
 from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.windows import Windows
 from anomaly_cli.core.words import quoted
 from anomaly_cli.tables.block import Block
 from anomaly_cli.tables.cells import distinct_cells
@@ -17,7 +18,7 @@ _USUAL = {1.0: True, "true": True, "yes": True, 0.0: False, "false": False, "no"
 
 
 @dataclass(frozen=True)
-class Label:
+class LabelColumn:
     column: str
     anomaly_value: str | None = None
     normal_value: str | None = None
@@ -46,6 +47,9 @@ class Label:
     def _given(self) -> list[tuple[str, bool]]:
         values = ((self.anomaly_value, True), (self.normal_value, False))
         return [(value, anomalous) for value, anomalous in values if value is not None]
+
+
+Label = LabelColumn | Windows
 
 
 def _key(text: str) -> object:

@@ -15,12 +15,13 @@ from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.ordering import Timed
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.times import Times
+from anomaly_cli.core.windows import Windows
 from anomaly_cli.core.words import quoted
 from anomaly_cli.tables.block import Block
 from anomaly_cli.tables.cells import as_text, canonical, distinct_cells
 from anomaly_cli.tables.day_order import DayOrder
 from anomaly_cli.tables.formats import open_table
-from anomaly_cli.tables.labels import Label
+from anomaly_cli.tables.labels import Label, LabelColumn
 from anomaly_cli.tables.missing import MissingValues
 from anomaly_cli.tables.names import locate, require
 from anomaly_cli.tables.options import ReadOptions
@@ -72,14 +73,18 @@ class RowReader:
         keep: bool = False,
         times: Dependence = "none",
     ) -> None:
-        self.columns, self.label, self._times, self._source = columns, label, times, source
+        self.label = label if isinstance(label, LabelColumn) else None
+        self._windows = label if isinstance(label, Windows) else None
+        if self._windows:
+            columns, times = replace(columns, time=self._windows.time), "dates"
+        self.columns, self._times, self._source = columns, times, source
         self._read_options = replace(read_options, na=(*read_options.na, *columns.na))
         self._time_format = read_options.time_format or columns.time_format
         self.table = open_table(source, self._read_options, columns.names, keep=keep)
         time = columns.time if times != "none" else []
         self.positions = self._find(columns.names, spare=len(columns.names) // 2 if columns.time else 0)
         self.positions |= self._find(columns.by_columns, spare=len(columns.by_columns) * columns.by_found)
-        self.positions |= self._find(time, spare=len(time))
+        self.positions |= self._find(time, spare=0 if self._windows else len(time))
         wanted = [*columns.names, *columns.by_columns, *time]
         self.lacking = [name for name in wanted if name not in self.positions]
         self._time = [] if set(time) & set(self.lacking) else time
@@ -87,12 +92,12 @@ class RowReader:
             name for name in columns.names if name in self.positions and name not in columns.levels
         ]
         self._named = [name for name in (*columns.levels, *columns.by_columns) if name in self.positions]
-        if label:
-            (self._label_at,) = self._find([label.column.strip()]).values()
+        if self.label:
+            (self._label_at,) = self._find([self.label.column.strip()]).values()
             if self._label_at in map(self.positions.get, columns.names):
                 raise UserError(
-                    f"the label {quoted(label.column)} is one of the model's own columns, so the model would "
-                    "be reading the answer. Fit it again with --label or --ignore."
+                    f"the label {quoted(self.label.column)} is one of the model's own columns, so the model "
+                    "would be reading the answer. Fit it again with --label or --ignore."
                 )
 
     def _find(self, wanted: list[str], spare: int = 0) -> dict[str, int]:
@@ -167,6 +172,8 @@ class RowReader:
         if block.unreadable.any():
             values = np.where(block.unreadable[:, None], np.nan, values)
         groups = Groups.crossed(parts) if parts else None
+        if self._windows and times:
+            anomalous = self._windows.mark(groups, times)
         return Rows(block, values, groups, anomalous, times, self.positions, self.lacking)
 
     def _level_numbers(self, name: str, cells: pa.Array) -> Floats:

@@ -34,7 +34,7 @@ def test_figures_match_scikit_learn(anomaly, labelled):
     assert f"{found['roc_auc']:.4f}" in anomaly("evaluate m.npz valid.csv --label label").out
 
 
-def test_one_class_leaves_figures_undefined_and_cannot_be_tuned(anomaly):
+def test_one_class_leaves_figures_undefined_and_cannot_choose_a_model(anomaly):
     write("valid.csv", "a,b,label\n10,20,0\n11,20,0\n,,0\n")
     result = anomaly("evaluate m.npz valid.csv --label label --json")
     assert [result.json[key] for key in ("precision", "recall", "f1", "roc_auc", "average_precision")] == [
@@ -42,7 +42,7 @@ def test_one_class_leaves_figures_undefined_and_cannot_be_tuned(anomaly):
     ] * 5
     assert (result.json["tn"], result.json["false_alarm_rate"], result.json["unscored"]) == (2, 0, 1)
     before = Path("m.npz").read_bytes()
-    assert "both classes" in anomaly("tune m.npz valid.csv --label label", code=2).err
+    assert "both classes" in anomaly("tune m.npz valid.csv --label label --train train.csv", code=2).err
     assert Path("m.npz").read_bytes() == before
 
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 
+Figures = dict[str, float | None]
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -56,7 +58,7 @@ class Curve:
     def average_precision(self) -> float | None:
         return _ratio(float(np.diff(self.tp, prepend=0) @ self.precision), self.anomalies)
 
-    def figures(self, threshold: float) -> dict[str, float | None]:
+    def figures(self, threshold: float) -> Figures:
         above = np.count_nonzero(self.scores > threshold)
         tp, fp = (int(self.tp[above - 1]), int(self.fp[above - 1])) if above else (0, 0)
         fn, tn = self.anomalies - tp, self.normals - fp

@@ -8,15 +8,9 @@ from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.decision.metrics import Curve
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.groups import Groups
-from anomaly_cli.core.words import count
 
 DEFAULT_RATE = 0.01
-ORIGINS = (
-    "rate",
-    "given",
-    "sphere",
-    "tuned",
-)  # a saved model's threshold has one of these; `scan` has its own
+ORIGINS = ("rate", "given", "sphere", "tuned")  # of a saved threshold; `scan` has its own
 
 
 @dataclass(frozen=True)
@@ -41,20 +35,11 @@ class Goal:
     min_recall: float | None = None
 
 
-def require_both_classes(anomalies: int, normals: int) -> None:
-    if not (anomalies and normals):
-        raise UserError(
-            f"tuning needs both classes, and there are {count(anomalies, 'anomalous row')} and "
-            f"{count(normals, 'normal row')}. Without anomalies, set --false-alarm-rate instead."
-        )
-
-
-def best_threshold(curve: Curve, goal: Goal) -> Threshold:
+def best_threshold(curve: Curve, goal: Goal) -> float:
     """The best of all distinct cuts, placed between two scores. Of equal cuts, the one with fewest alarms.
 
     A floor on precision asks for the highest recall, and one on recall for the highest precision.
     """
-    require_both_classes(curve.anomalies, curve.normals)
     precision, recall = curve.precision, curve.recall
     if goal.min_precision:
         if precision.max() < goal.min_precision:
@@ -71,4 +56,4 @@ def best_threshold(curve: Curve, goal: Goal) -> Threshold:
     passed = curve.scores[cut + 1] if cut + 1 < len(curve.scores) else flagged - max(1, abs(flagged))
     # Halfway to a score of a million would be out of reach of every lesser anomaly.
     room = max(passed - curve.scores[-1], 1)
-    return Threshold(float(passed + min((flagged - passed) / 2, room)), "tuned")
+    return float(passed + min((flagged - passed) / 2, room))

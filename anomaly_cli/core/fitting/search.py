@@ -9,11 +9,12 @@ import numpy as np
 from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.decision.metrics import Curve
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.fitting.summary import Summary
+from anomaly_cli.core.fitting.supervision import cross_fitted
 from anomaly_cli.core.fitting.training import train
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.series.model import ALONE
 from anomaly_cli.core.settings import Settings
 
 JUDGED_ROWS = 10_000  # of each class; more would not change the ranking
@@ -25,10 +26,17 @@ LEAST_WEIGHT = 0.15  # a column that mattered to no labelled anomaly is still wa
 @dataclass(frozen=True)
 class Entry:
     name: str
-    settings: Settings
     roc_auc: float
     average_precision: float
     gain: float  # in ROC-AUC over the default, less a margin for luck
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A model, and scores for the labelled rows that owe nothing to their own labels."""
+
+    model: Model
+    scores: Floats
 
 
 def rivals(default: Settings, weights: Floats | None) -> dict[str, Settings]:
@@ -53,38 +61,50 @@ def rivals(default: Settings, weights: Floats | None) -> dict[str, Settings]:
 
 def search(
     summary: Summary,
-    columns: Columns,
+    incumbent: Scored,
     values: Floats,
     groups: Groups | None,
     anomalous: Mask,
     seed: int,
     progress: Callable[[int, int], None],
-) -> list[Entry]:
-    """The leaderboard, winner first. A rival must beat the default by more than luck would."""
-    random = np.random.default_rng(seed)
+) -> tuple[Scored, list[Entry]]:
+    """The winner and the leaderboard, winner first. A rival must beat the default by more than luck would."""
+    random, old = np.random.default_rng(seed), incumbent.model
     odd, normal = (random.permutation(np.flatnonzero(rows))[:JUDGED_ROWS] for rows in (anomalous, ~anomalous))
     judged = np.concatenate([odd, normal])
-    values, groups, anomalous = values[judged], groups and groups[judged], anomalous[judged]
+    some, labels = (values[judged], groups and groups[judged]), anomalous[judged]
 
-    def fitted(settings: Settings) -> Model:
-        return train(summary, columns, settings, calibrate=groups is not None)
+    def scored(settings: Settings) -> Scored:
+        model = train(summary, old.columns, settings)
+        return Scored(model, model.score(values, groups))
 
-    def entry(name: str, settings: Settings, scores: Floats) -> Entry:
-        curve = Curve.of(scores, anomalous)
-        gain = _gain(_placements(scores, anomalous), _placements(default_scores, anomalous))
-        return Entry(name, settings, curve.roc_auc or 0, curve.average_precision or 0, gain)
-
-    default = fitted(Settings(seed=seed))
-    default_scores = default.score(values, groups)
-    entries = [entry("svdd (default)", Settings(seed=seed), default_scores)]
-    weights = _feature_weights(default, values, groups, anomalous) if len(odd) >= FEWEST_TO_WEIGH else None
+    default = scored(Settings(seed=seed))
+    # A series, or what other labels taught, cannot be had again from these training rows: it is the default.
+    ready = {"the model as it is": incumbent} if old.by_time or old.classifier else {}
+    ready["svdd (default)"] = default
+    if len(odd) >= FEWEST_ROWS:
+        ready["svdd, learning from the labels"] = Scored(
+            *cross_fitted(default.model, summary, values, groups, anomalous, seed)
+        )
+    scores = {name: each.scores[judged] for name, each in ready.items()}
+    weights = _feature_weights(default.model, *some, labels) if len(odd) >= FEWEST_TO_WEIGH else None
     others = rivals(Settings(seed=seed), weights)
     for done, (name, settings) in enumerate(others.items()):
         progress(done, len(others))
         with suppress(UserError):  # these rows do not suit this model
-            entries.append(entry(name, settings, fitted(settings).score(values, groups)))
-    winner = max(entries, key=lambda entry: entry.gain)
-    return sorted(entries, key=lambda entry: (entry is not winner, -entry.roc_auc))
+            scores[name] = train(summary, old.columns, settings, calibrate=groups is not None).score(*some)
+
+    def entry(name: str) -> Entry:
+        curve = Curve.of(scores[name], labels)
+        gain = _gain(_placements(scores[name], labels), _placements(next(iter(scores.values())), labels))
+        return Entry(name, curve.roc_auc or 0, curve.average_precision or 0, gain)
+
+    entries = list(map(entry, scores))
+    best = max(entries, key=lambda entry: entry.gain)
+    winner = ready.get(best.name) or scored(others[best.name])
+    if winner is not incumbent and old.series:  # `watch` goes on with its chart
+        winner = replace(winner, model=replace(winner.model, series=replace(old.series, scored_by=ALONE)))
+    return winner, sorted(entries, key=lambda entry: (entry is not best, -entry.roc_auc))
 
 
 def _feature_weights(model: Model, values: Floats, groups: Groups | None, anomalous: Mask) -> Floats:

@@ -5,28 +5,51 @@ from dataclasses import replace
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, thinned
+from anomaly_cli.core.arrays import Floats, Ints, Mask, thinned
 from anomaly_cli.core.baseline import Baseline
-from anomaly_cli.core.decision.calibration import deal_folds
+from anomaly_cli.core.decision.calibration import FOLDS, deal_folds
 from anomaly_cli.core.decision.thresholds import DEFAULT_RATE
-from anomaly_cli.core.fitting.summary import SAMPLE_ROWS, Summary
+from anomaly_cli.core.fitting.summary import ANOMALY_ROWS, SAMPLE_ROWS, Summary
+from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
-from anomaly_cli.core.supervised.classifier import Judgement, NormalRows, fit_classifier
+from anomaly_cli.core.supervised.classifier import Classifier, Judgement, NormalRows, fit_classifier
 
 
 def supervised(model: Model, summary: Summary, seed: int) -> Model:
     """`model` must be fresh from training on `summary`. Without labelled anomalies it stays as it is."""
-    features, groups = summary.anomalies.rows, summary.anomalies.groups
-    if not len(features):
+    if not len(summary.anomalies.rows):
         return model
-    return with_classifier(model, normal_rows(model, summary), model.judgement(features, groups), seed)
+    anomalies = model.judgement(summary.anomalies.rows, summary.anomalies.groups)
+    return _holding(model, fit_classifier(_normal_rows(model, summary), anomalies, seed))
 
 
-def with_classifier(model: Model, normal: NormalRows, anomalies: Judgement, seed: int) -> Model:
-    return replace(model, classifier=fit_classifier(normal, anomalies, seed)).at_rate(DEFAULT_RATE)
+def cross_fitted(
+    model: Model, summary: Summary, values: Floats, groups: Groups | None, anomalous: Mask, seed: int
+) -> tuple[Model, Floats]:
+    """As `supervised`, with more labelled rows, and their scores from forests that never saw them.
+
+    Each class is cut into unbroken folds, because the rows of one incident give each other away.
+    """
+    normal, rows = _normal_rows(model, summary), model.judgement(model.columns.features(values), groups)
+    trained = model.judgement(summary.anomalies.rows, summary.anomalies.groups)
+    odd, scores = np.flatnonzero(anomalous), np.empty(len(values))
+
+    def taught(at: Ints) -> Classifier:
+        return fit_classifier(normal, trained + rows[thinned(at, ANOMALY_ROWS)], seed)
+
+    for held in zip(
+        np.array_split(odd, FOLDS), np.array_split(np.flatnonzero(~anomalous), FOLDS), strict=True
+    ):
+        at = np.concatenate(held)
+        scores[at] = taught(np.setdiff1d(odd, at)).score(rows[at])
+    return _holding(model, taught(odd)), scores
 
 
-def normal_rows(model: Model, summary: Summary) -> NormalRows:
+def _holding(model: Model, classifier: Classifier) -> Model:
+    return replace(model, classifier=classifier).at_rate(DEFAULT_RATE)
+
+
+def _normal_rows(model: Model, summary: Summary) -> NormalRows:
     """A sample of each baseline's own training rows."""
     samples = list(_samples(model, summary))
     parts = [_part(baseline, rows, max(SAMPLE_ROWS // len(samples), 5)) for baseline, rows in samples]

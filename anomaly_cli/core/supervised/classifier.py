@@ -37,6 +37,9 @@ class Judgement:
     def __getitem__(self, rows: Mask | Ints) -> "Judgement":
         return Judgement(self.scaled[rows], self.novelty[rows])
 
+    def __add__(self, more: "Judgement") -> "Judgement":
+        return Judgement(np.vstack([self.scaled, more.scaled]), np.append(self.novelty, more.novelty))
+
 
 @dataclass(frozen=True)
 class NormalRows:
