@@ -21,6 +21,7 @@ from anomaly_cli.commands.inspect import inspect
 from anomaly_cli.commands.scan import scan
 from anomaly_cli.commands.score import score
 from anomaly_cli.commands.tune import tune
+from anomaly_cli.commands.watch import watch
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.output import messages
 from anomaly_cli.storage.atomic import discard_unfinished
@@ -33,7 +34,7 @@ _libc = ctypes.PyDLL(None)
 
 
 @click.group(
-    commands=[fit, tune, score, evaluate, scan, inspect],
+    commands=[fit, watch, tune, score, evaluate, scan, inspect],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog="\b\nExample:\n  anomaly fit last-week.csv -o model.npz\n"
     "  anomaly score model.npz today.csv --only-anomalies --explain",

@@ -119,7 +119,7 @@ class Writer:
             for name, at in positions.items()
         } | {SCORE: scores, FLAG: flags}
         if scored.reasons is not None:
-            lists = {row: json.dumps(list(map(_as_json, reasons))) for row, reasons in scored.reasons.items()}
+            lists = {row: json.dumps(list(map(as_json, reasons))) for row, reasons in scored.reasons.items()}
             fields[REASON] = _scattered(lists, len(scored.block), "[]")
         parts = []
         for at, (name, field) in enumerate(fields.items()):
@@ -209,7 +209,7 @@ def _comparison(reason: Reason) -> str:
     return f"{value:.15g}{per} (expected {float(f'{expected:.{min(digits, 15)}g}'):.15g}{when})"
 
 
-def _as_json(reason: Reason) -> dict[str, Any]:
+def as_json(reason: Reason) -> dict[str, Any]:
     value = reason.value if isinstance(reason.value, str) else min(max(reason.value, -LARGEST), LARGEST)
     return {
         "column": reason.column,

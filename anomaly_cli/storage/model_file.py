@@ -1,18 +1,12 @@
 """The model file: an .npz of plain arrays, and JSON text in its entry `metadata`."""
 
-import io
-import json
 import math
 import os
-import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from anomaly_cli import __version__
 from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.baseline import Baseline
 from anomaly_cli.core.decision.thresholds import ORIGINS, Threshold
@@ -22,19 +16,17 @@ from anomaly_cli.core.model import Model
 from anomaly_cli.core.series.model import Series
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.supervised.classifier import Classifier
-from anomaly_cli.storage.atomic import descriptor, writing
+from anomaly_cli.storage.archive import Archive
+from anomaly_cli.storage.atomic import descriptor
 
 FORMAT_VERSION = 2
 CLASSIFIER = "classifier."  # the names of its arrays begin so
-MAX_UNPACKED_BYTES = 1 << 30
-MAX_METADATA_BYTES = 1 << 26
+ARCHIVE = Archive("model", FORMAT_VERSION, "`anomaly fit` makes a new one")
 
 
 def save(model: Model, path: str) -> None:
     columns, parts = asdict(model.columns), model.pooled.parts()
     metadata = {
-        "format_version": FORMAT_VERSION,
-        "written_by": f"anomaly {__version__}",
         "kernel": None,
         **{name: part for name, part in parts.items() if isinstance(part, str)},
         "robust": model.robust,
@@ -57,14 +49,7 @@ def save(model: Model, path: str) -> None:
     for name in groups[0] if groups else ():
         arrays[f"groups.{name}"] = np.concatenate([group[name].ravel() for group in groups])
         arrays[f"groups.{name}.shapes"] = np.array([group[name].shape for group in groups], int)
-    packed = io.BytesIO()
-    np.savez(packed, metadata=json.dumps(metadata, allow_nan=False), **arrays)
-    if packed.tell() > MAX_UNPACKED_BYTES:
-        raise UserError(
-            f"the model would exceed the limit of {MAX_UNPACKED_BYTES >> 30} GB. Try a lower --nu."
-        )
-    with writing(path) as stream:
-        stream.write(packed.getbuffer())
+    ARCHIVE.save(path, metadata, arrays)
 
 
 def _arrays(parts: dict[str, Any]) -> dict[str, Floats]:
@@ -72,13 +57,8 @@ def _arrays(parts: dict[str, Any]) -> dict[str, Floats]:
 
 
 def load(path: str) -> Model:
-    with _opened(path) as (metadata, archive):
-        if (version := metadata["format_version"]) > FORMAT_VERSION:
-            raise UserError(
-                f"{path} has the newer model format {version}; this version reads up to {FORMAT_VERSION}. "
-                "Upgrade anomaly, or fit the model again."
-            )
-        require(version >= 1, "format_version")
+    with ARCHIVE.opened(path) as (metadata, archive):
+        ARCHIVE.check_version(path, metadata)
         return _model(metadata, {name: archive[name] for name in archive.files})
 
 
@@ -91,38 +71,12 @@ def threshold_origin_at(path: str) -> str | None:
     if not os.path.isfile(path) or not os.path.getsize(path):
         return None
     try:
-        with _opened(path) as (metadata, _):
+        with ARCHIVE.opened(path) as (metadata, _):
             return str(metadata.get("threshold_origin"))
     except UserError as error:
         raise UserError(
             f"{path} exists and is not a model file, so it is left alone. Choose another name."
         ) from error
-
-
-@contextmanager
-def _opened(path: str) -> Iterator[tuple[dict[str, Any], Any]]:
-    """Whatever goes wrong in here is the file's fault, and becomes one clear line."""
-    try:
-        with open(path, "rb") as file:
-            if not zipfile.is_zipfile(file):
-                raise UserError(f"{path} is not a model file, or is cut short. `anomaly fit` makes one.")
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                sizes = {entry.filename: entry.file_size for entry in archive.zip.infolist()}  # type: ignore[union-attr]
-                if (
-                    sum(sizes.values()) > MAX_UNPACKED_BYTES
-                    or sizes.get("metadata.npy", 0) > MAX_METADATA_BYTES
-                ):
-                    raise UserError(f"{path} unpacks to more than the limit for a model file.")
-                metadata = json.loads(archive["metadata"].item())
-                require(type(metadata["format_version"]) is int, "format_version")
-                yield metadata, archive
-    except UserError:
-        raise
-    except OSError as error:
-        raise UserError(f"cannot read the model {path}: {error.strerror or error}.") from error
-    except Exception as error:
-        cause = f"missing: {error.args[0]}" if isinstance(error, KeyError) else str(error)[:100]
-        raise UserError(f"{path} is not a valid model file ({cause}). Fit the model again.") from error
 
 
 def _model(metadata: dict[str, Any], arrays: dict[str, Floats]) -> Model:

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 from support import ROOT, Result, every_model, write
 
-from anomaly_cli.storage import model_file
-
 pytestmark = pytest.mark.usefixtures("model")
 
 
@@ -42,7 +40,7 @@ def test_foreign_newer_and_oversized(anomaly, monkeypatch):
     assert "not a valid model" in refusal(anomaly)
     rewrite({"format_version": 3})
     assert "newer" in refusal(anomaly)
-    monkeypatch.setattr(model_file, "MAX_UNPACKED_BYTES", 100)
+    monkeypatch.setattr("anomaly_cli.storage.archive.MAX_UNPACKED_BYTES", 100)
     assert "limit" in refusal(anomaly)
 
 
