@@ -61,7 +61,7 @@ def evaluate(
     curve = Curve.of(rows.scores, rows.anomalous)
     found = curve.figures(model.threshold.value) | incidents
 
-    reports.finish_labelled(model, rows, curve, plot, report)
+    reports.finish_labelled(model, rows, curve, plot, report, incidents)
     if as_json:
         reports.print_json(found | {"epsilon": description.epsilon(model), "unscored": rows.unscored})
     else:

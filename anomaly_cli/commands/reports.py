@@ -34,12 +34,17 @@ def row_warnings(read_options: "ReadOptions", *, quiet: bool) -> Callable[[str],
 
 
 def finish_labelled(
-    model: "Model", rows: "Labelled", curve: "Curve", plot: str | None, report: str | None = None
+    model: "Model",
+    rows: "Labelled",
+    curve: "Curve",
+    plot: str | None,
+    report: str | None = None,
+    incidents: Mapping[str, float | None] | None = None,
 ) -> None:
     if plot or report:
         from anomaly_cli.commands.showing import show_labelled
 
-        show_labelled(model, rows, curve, labelled_notes(rows, model), plot, report)
+        show_labelled(model, rows, curve, labelled_notes(rows, model), plot, report, incidents or {})
 
 
 def labelled_notes(rows: "Labelled", model: "Model") -> Iterator[str]:

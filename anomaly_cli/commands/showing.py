@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 import click
+import numpy as np
 
 from anomaly_cli.core.decision.metrics import Curve
 from anomaly_cli.core.model import Model
@@ -11,7 +12,8 @@ from anomaly_cli.jobs.labelled import Labelled
 from anomaly_cli.jobs.scoring import Scoring, Tally
 from anomaly_cli.output import plots
 from anomaly_cli.output.charts.evaluation import Evaluation
-from anomaly_cli.output.findings import Findings
+from anomaly_cli.output.findings import Findings, span_of
+from anomaly_cli.output.recording import Recording
 from anomaly_cli.output.report import Run
 
 UNUSED = "not in the model"
@@ -20,16 +22,27 @@ UNUSED = "not in the model"
 def show_scores(job: Scoring, tally: Tally, notes: Iterable[str], left_out: Mapping[str, str]) -> None:
     findings = tally.findings or Findings.of_nothing(job.model)
     if job.output.plot:
-        plots.plot_scores(job.output.plot, job.model, findings, tally.flagged)
+        plots.plot_scores(job.output.plot, job.model, findings, tally.flagged, tally.recording)
     if job.output.report:
         from anomaly_cli.output.report.rows import write_table
+        from anomaly_cli.output.report.series import write_series
 
         run = _run(job.model, notes, left_out or dict.fromkeys(findings.unused, UNUSED))
-        write_table(job.output.report, run, findings, tally.flagged, tally.alarms - tally.flagged)
+        path, unscored = job.output.report, tally.alarms - tally.flagged
+        if tally.recording and not np.isnan(tally.recording.span).any():
+            write_series(path, run, tally.recording, unscored, tally.flagged, findings.oddest)
+        else:
+            write_table(path, run, findings, tally.flagged, unscored)
 
 
 def show_labelled(
-    model: Model, rows: Labelled, curve: Curve, notes: Iterable[str], plot: str | None, report: str | None
+    model: Model,
+    rows: Labelled,
+    curve: Curve,
+    notes: Iterable[str],
+    plot: str | None,
+    report: str | None,
+    incidents: Mapping[str, float | None],
 ) -> None:
     evaluation = Evaluation(rows.scores, rows.anomalous, curve, model.threshold.value)
     if plot:
@@ -41,7 +54,20 @@ def show_labelled(
         misses = [row for row in ranked if row.score <= model.threshold.value]
         false_alarms = ranked[len(misses) :][::-1]
         run = _run(model, notes, dict.fromkeys(rows.unused, UNUSED))
-        write_evaluation(report, run, evaluation, misses[:WORST_MISTAKES], false_alarms[:WORST_MISTAKES])
+        span = span_of(rows.times.clock if rows.times else np.zeros(0))
+        write_evaluation(
+            report, run, evaluation, span, incidents, misses[:WORST_MISTAKES], false_alarms[:WORST_MISTAKES]
+        )
+
+
+def show_watched(report: str, model: Model, recording: Recording, notes: Iterable[str]) -> None:
+    from anomaly_cli.output.report.series import write_series
+
+    columns = model.columns
+    used = {*columns.names, *columns.by_columns, *columns.time}
+    write_series(
+        report, _run(model, notes, {name: UNUSED for name in columns.header if name not in used}), recording
+    )
 
 
 def _run(model: Model, notes: Iterable[str], left_out: Mapping[str, str]) -> Run:

@@ -25,12 +25,14 @@ if TYPE_CHECKING:
     duration("--silent-after", purpose="How long a group or a column may go without reporting."),
     option("--exit-code", is_flag=True, help="Exit 1 if an incident is open, or opened in this run."),
 )
+@options.report
 @options.read_options
 @options.quiet
 def watch(
     model_path: str,
     files: tuple[str, ...],
     watch_options: WatchOptions,
+    report: str | None,
     read_options: ReadOptions,
     quiet: bool,
 ) -> None:
@@ -42,22 +44,31 @@ def watch(
     from anomaly_cli.core.errors import UserError
     from anomaly_cli.jobs.watching import Watching
     from anomaly_cli.output import messages
+    from anomaly_cli.output.recording import Recording
     from anomaly_cli.storage import model_file, state_file
     from anomaly_cli.storage.atomic import check_destinations, writing
     from anomaly_cli.tables.source import sources_for
 
-    check_destinations(["-", watch_options.state], [model_path, *files])
+    check_destinations(["-", watch_options.state, report], [model_path, *files])
     model = model_file.load(model_path)
     if model.series is None:
         raise UserError(f"{model_path} has no time column, which watch needs. Fit it again, with --time COL.")
     sources = sources_for(files)
+    recording = Recording(model) if report else None
     with ExitStack() as stack:
         if watch_options.state:
             stack.enter_context(state_file.locked(watch_options.state))
         job = Watching(model, watch_options, read_options, quiet=quiet)
         with writing("-") as stream, messages.progress("Watching", quiet=quiet):
-            for _ in job.run(sources, stream):
-                pass
+            for news in job.run(sources, stream):
+                if recording:
+                    recording.note(
+                        [*(event for event, _ in news.events), *job.watcher.ongoing], news.verdicts
+                    )
+    if report and recording:
+        from anomaly_cli.commands.showing import show_watched
+
+        show_watched(report, model, recording, ["unreadable rows went unwatched."] * job.unreadable)
     if job.unreadable and not read_options.skip_bad_rows:
         raise UserError("unreadable rows went unwatched. --skip-bad-rows accepts that.")
     raise click.exceptions.Exit(int(watch_options.exit_code and (job.opened or job.watcher.any_open)))

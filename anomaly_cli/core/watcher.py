@@ -52,6 +52,10 @@ class Watcher:
         return self.incidents.any_open or bool(self.silences)
 
     @property
+    def ongoing(self) -> list[Event]:
+        return self.incidents.ongoing + self.silences
+
+    @property
     def silences(self) -> list[Event]:
         """Those that are open."""
         stall = Event(None, "silent", 0, self.newest, self.newest, reasons=[NO_ROWS])

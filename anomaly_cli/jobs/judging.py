@@ -14,6 +14,7 @@ from anomaly_cli.core.reasons import Reason
 from anomaly_cli.core.series.verdicts import Verdicts
 from anomaly_cli.core.tracker import Tracker
 from anomaly_cli.jobs.runner import Runner, run_here
+from anomaly_cli.output.recording import Recording
 from anomaly_cli.tables.labels import Label
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import Dependence, RowReader, Rows
@@ -29,6 +30,7 @@ class Judged:
     rows: Rows
     scores: Floats  # NaN for a row that could not be scored
     verdicts: Verdicts | None = None  # if the model scores by time
+    recording: Recording | None = None  # of the whole run, and complete when that is
 
     def reasons(self, chosen: Ints) -> list[list[Reason]]:
         if not len(chosen):
@@ -54,6 +56,7 @@ class Judging:
     label: Label | None = None
     timed: bool = False  # read the times even if the scores do not depend on them
     detail: bool = True  # without it, a series gives scores and no reasons, sooner
+    recorded: bool = False  # keep what the charts of a series need
 
     def reader(self, source: Source, *, keep: bool = False) -> RowReader:
         model = self.model
@@ -82,6 +85,7 @@ class Judging:
     def _in_order(self, inputs: Iterable[Iterable[Rows]], *, live: bool) -> Iterator[Judged]:
         """The one stage that holds state. It starts afresh at an input that goes back in time."""
         tracker, last = Tracker(self.model, detail=self.detail), None
+        recording = Recording(self.model) if self.recorded else None
         for blocks in map(iter, inputs):
             if (first := next(blocks, None)) is None:
                 continue
@@ -91,11 +95,15 @@ class Judging:
                 first = rest[0]
             if last and mostly_before(first.timed, last.timed):
                 tracker = Tracker(self.model, detail=self.detail)
+                if recording:
+                    recording.start_afresh()
             held, way = [], slice(None, None, -1 if backwards else 1)
             for last in rest:
                 rows = last.timed[way]
-                verdicts = tracker.judge(rows.values, rows.groups, rows.times)[way]
-                held.append(Judged(self.model, last, verdicts.scores, verdicts))
+                verdicts = tracker.judge(rows.values, rows.groups, rows.times)
+                if recording:
+                    recording.follow(verdicts)
+                held.append(Judged(self.model, last, verdicts.scores[way], verdicts[way], recording))
                 if not backwards:
                     yield held.pop()
             yield from reversed(held)

@@ -14,6 +14,7 @@ from anomaly_cli.jobs.judging import Judged, Judging
 from anomaly_cli.jobs.runner import Runner
 from anomaly_cli.jobs.top import highest
 from anomaly_cli.output.findings import Findings
+from anomaly_cli.output.recording import Recording
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.tables.block import PROBLEMS_NAMED, Layout
 from anomaly_cli.tables.cells import joined
@@ -49,7 +50,8 @@ class Tally:
     pooled_groups: list[str] = field(default_factory=list)  # the first few
     lacking: list[str] = field(default_factory=list)  # columns that an input did without
     untimed: int = 0  # rows that were scored without the time that they should have had
-    findings: Findings | None = None  # only for --plot and --report
+    findings: Findings | None = None  # these two only for --plot and --report
+    recording: Recording | None = None
 
     @property
     def alarms(self) -> int:
@@ -58,10 +60,13 @@ class Tally:
 
     def add(self, later: "Tally") -> None:
         for name, value in vars(later).items():
-            if name != "findings":
+            if name not in ("findings", "recording"):
                 vars(self)[name] += value
         if later.findings:
             self.findings = self.findings.merged(later.findings) if self.findings else later.findings
+        self.recording = self.recording or later.recording
+        if self.recording and later.recording and later.recording is not self.recording:
+            self.recording.merge(later.recording)
         del self.problems[PROBLEMS_NAMED:]
         self.lacking = list(dict.fromkeys(self.lacking))
         self.pooled_groups = list(dict.fromkeys(self.pooled_groups))[:PROBLEMS_NAMED]
@@ -88,6 +93,7 @@ class Scoring:
             self.read_options,
             self.model,
             timed=self.output.is_drawn,
+            recorded=self.output.is_drawn,
             detail=self.output.explain or self.output.is_drawn,
         )
 
@@ -106,7 +112,8 @@ class Scoring:
         columns, rows, scores = self.model.columns, judged.rows, judged.scores
         writer.check(rows.block.layout, rows.block.name)
         tally, chosen = self._tally(rows, scores, self.model.flags(scores)), np.arange(len(scores))
-        tally.findings = findings(judged) if self.output.is_drawn else None
+        if self.output.is_drawn:
+            tally.findings, tally.recording = findings(judged), judged.recording
         if self.output.only_anomalies or self.output.top:
             chosen = self._chosen(scores)
             rows, scores = rows.take(chosen), scores[chosen]

@@ -36,7 +36,7 @@ class EventWriter:
         if self.form == "jsonl":
             fields["reason"] = list(map(_silent_json if event.kind == "silent" else as_json, event.reasons))
             return json.dumps({key: fields[key] for key in self.keys}, separators=(",", ":")) + "\n"
-        fields["reason"] = _silent_words(event) if event.kind == "silent" else sentence(event.reasons)
+        fields["reason"] = silent_words(event) if event.kind == "silent" else sentence(event.reasons)
         if self.form == "csv":
             return _csv([fields[key] for key in self.keys])
         return printable(self._text(event, fields)) + "\n"
@@ -73,7 +73,7 @@ def _csv(cells: list[Any]) -> str:
     return ",".join("" if cell is None else quote_cell(str(cell), ",") for cell in cells) + "\n"
 
 
-def _silent_words(event: Event) -> str:
+def silent_words(event: Event) -> str:
     (reason,) = event.reasons
     if event.group is None:
         return "no new rows in the input"

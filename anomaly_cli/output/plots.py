@@ -2,10 +2,13 @@
 
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.words import count
+from anomaly_cli.output.charts import series
 from anomaly_cli.output.charts.canvas import picture
 from anomaly_cli.output.charts.evaluation import Evaluation
 from anomaly_cli.output.charts.scores import boundary, scores_along
+from anomaly_cli.output.dates import period
 from anomaly_cli.output.findings import Findings
+from anomaly_cli.output.recording import Recording
 
 
 def plot_evaluation(path: str, evaluation: Evaluation) -> None:
@@ -15,11 +18,21 @@ def plot_evaluation(path: str, evaluation: Evaluation) -> None:
             draw(axes)
 
 
-def plot_scores(path: str, model: Model, findings: Findings, flagged: int) -> None:
-    widths = [7, 4.5] if len(model.columns.names) == 2 else [10]
-    with picture(path, sum(widths), 3.8) as figure:
-        along, *beside = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
+def plot_scores(
+    path: str, model: Model, findings: Findings, flagged: int, recording: Recording | None
+) -> None:
+    panels = (
+        series.most_to_blame(recording, findings.oddest) if recording and len(recording.readings.keys) else []
+    )
+    widths = [7, 4.5] if len(model.columns.names) == 2 and not recording else [10]
+    with picture(path, sum(widths), 2.2 + 1.6 * max(len(panels), 1)) as figure:
+        grid = figure.subplots(1 + len(panels), len(widths), sharex="col", width_ratios=widths, squeeze=False)
+        (along, *below), beside = grid[:, 0], grid[0, 1:]
         scores_along(along, findings)
-        along.set_title(f"{flagged:,} of {count(findings.rows, 'row')} flagged", pad=22)  # above the legend
+        title = [f"{flagged:,} of {count(findings.rows, 'row')} flagged", period(findings.span)]
+        along.set_title("  ·  ".join(filter(None, title)), pad=22)  # above the legend
         for axes in beside:
             boundary(axes, model, findings)
+        if recording and panels:
+            series.bands(below, recording, panels)
+            below[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, borderpad=0)

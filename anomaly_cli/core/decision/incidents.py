@@ -59,6 +59,15 @@ class Incidents:
     def any_open(self) -> bool:
         return any(episode.opened for episode in self._episodes.values())
 
+    @property
+    def ongoing(self) -> list[Event]:
+        """Each open incident as it stands, at the time of its last abnormal row."""
+        return [
+            _event(each, name or None, 0, each.end, None)
+            for name, each in self._episodes.items()
+            if each.opened
+        ]
+
     def forget(self, names: Iterable[str], row: int, time: float) -> list[Event]:
         """For groups that are gone, whose incidents would never close."""
         gone = {name: self._episodes.pop(name) for name in names if name in self._episodes}

@@ -14,7 +14,7 @@ from anomaly_cli.output.findings import slices
 from anomaly_cli.output.score_axis import ScoreAxis
 
 SLICES_AN_INCH = 70
-PAUSE = 10  # a line is broken where rows are this many usual steps apart
+PAUSE = 5  # a line is broken where rows are this many usual steps apart, and visibly so
 
 
 def inches(axes: Axes) -> float:
@@ -44,20 +44,19 @@ def label_dates(axes: Axes, first: float, last: float) -> None:
     locator: Any = AutoDateLocator(minticks=most // 3 + 1, maxticks=most)  # type: ignore[no-untyped-call]
     ticks = ["%Y", "%b", "%-d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
     zeros = ["", "%Y", "%-d %b", "%-d %b", "%H:%M", "%H:%M:%S"]
-    offsets = ["", "%Y", "%Y", *["%-d %b %Y"] * 3]
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, None, ticks, offsets, zeros))  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, None, ticks, None, zeros, False))  # type: ignore[no-untyped-call]
 
 
 def envelope(axes: Axes, x: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
     """The lowest and highest value in each slice of the axes, with NaN in the pauses between rows."""
-    known = np.flatnonzero(~np.isnan(low))
+    known = np.flatnonzero(~np.isnan(low + high))
     order = known[np.argsort(x[known], kind="stable")]
     x, low, high = x[order], low[order], high[order]
     if not len(x) or x[0] == x[-1]:
         return x, low, high
     starts = np.flatnonzero(np.diff(slices(x, int(SLICES_AN_INCH * inches(axes))), prepend=-1))
     x, low, high = x[starts], np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
-    pauses = np.flatnonzero(np.diff(x) > PAUSE * np.median(np.diff(x))) + 1
+    pauses = np.flatnonzero(np.diff(x) > max(PAUSE * np.median(np.diff(x)), np.ptp(x) / 25)) + 1
     x, low, high = (np.insert(part, pauses, np.nan) for part in (x, low, high))
     return x, low, high

@@ -3,20 +3,17 @@
 import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from typing import Any
 
 import jinja2
-import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from anomaly_cli import __version__
-from anomaly_cli.core.arrays import Floats
-from anomaly_cli.core.times import DAY
-from anomaly_cli.core.words import count, printable
+from anomaly_cli.core.words import count, duration_words, printable
 from anomaly_cli.output import description
 from anomaly_cli.output.charts.canvas import Draw, inline_svg
+from anomaly_cli.output.dates import period
 from anomaly_cli.output.report import Run
 from anomaly_cli.storage.atomic import writing
 
@@ -51,7 +48,12 @@ def write(path: str, template: str, run: Run, **content: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"counted": count, "shortened": shortened, "moment": moment, "period": period}
+    templates.filters |= {
+        "counted": count,
+        "duration": duration_words,
+        "shortened": shortened,
+        "period": period,
+    }
     facts = list(description.in_words(run.model, run.left_out))
     if len(facts) > MOST_FACTS:
         facts[MOST_FACTS // 2 : -MOST_FACTS // 2] = [("", f"and {len(facts) - MOST_FACTS:,} more")]
@@ -81,19 +83,3 @@ def some(names: Iterable[str], most: int, noun: str) -> str:
     if len(names) <= most:
         return " and ".join(names)
     return f"{names[0]} and {count(len(names) - 1, f'other {noun}')}"
-
-
-def moment(clock: float, *, dated: bool = True, timed: bool = True) -> str:
-    time = datetime(1970, 1, 1) + timedelta(seconds=int(clock))
-    hour = f"{time:%H:%M:%S}".removesuffix(":00")
-    return ", ".join([f"{time:%a} {time.day} {time:%b %Y}"] * dated + [hour] * timed)
-
-
-def period(span: Floats | tuple[float, float]) -> str:
-    """Such as `Wed 11 Mar 2026, 08:00 to 09:30`; nothing if it is not known."""
-    if np.isnan(span).any():
-        return ""
-    (first_day, first_hour), (last_day, last_hour) = (divmod(int(end), DAY) for end in span)
-    timed = bool(first_hour or last_hour)
-    end = moment(span[1], dated=first_day != last_day, timed=timed)
-    return moment(span[0], timed=timed) + f" to {end}" * bool(span[0] != span[1])

@@ -1,11 +1,12 @@
 """The report on a table, and on labelled rows: both show some rows with the cells to blame marked."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 
+from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.words import count
 from anomaly_cli.output.charts import distributions
@@ -50,14 +51,20 @@ def write_table(path: str, run: Run, findings: Findings, flagged: int, unscored:
         overview=banner(
             "The score of every row", lambda figure: scores_along(figure.subplots(), findings), 2.3
         ),
-        oddest=_listing(run, findings.oddest),
+        oddest=listing(run, findings.oddest),
         distributions=[tile(caption, draw, 1.35) for caption, draw in charts[:MOST_DISTRIBUTIONS]],
         undrawn=len(charts[MOST_DISTRIBUTIONS:]),
     )
 
 
 def write_evaluation(
-    path: str, run: Run, evaluation: Evaluation, misses: Sequence[OddRow], false_alarms: Sequence[OddRow]
+    path: str,
+    run: Run,
+    evaluation: Evaluation,
+    span: Floats,
+    incidents: Mapping[str, float | None],
+    misses: Sequence[OddRow],
+    false_alarms: Sequence[OddRow],
 ) -> None:
     charts = {
         "The less the two overlap, the better.": evaluation.classes,
@@ -70,13 +77,15 @@ def write_evaluation(
         "evaluation.html",
         run,
         figures=evaluation.figures,
+        span=span,
+        incidents=incidents,
         charts=[tile(caption, draw, 2.7) for caption, draw in charts.items()],
-        misses=_listing(run, misses),
-        false_alarms=_listing(run, false_alarms),
+        misses=listing(run, misses),
+        false_alarms=listing(run, false_alarms),
     )
 
 
-def _listing(run: Run, rows: Sequence[OddRow]) -> Listing:
+def listing(run: Run, rows: Sequence[OddRow]) -> Listing:
     """In a wide table: the columns that tell the rows apart, then those most often to blame."""
     if not rows:
         return Listing([], [], 0)

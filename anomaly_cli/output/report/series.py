@@ -1,0 +1,92 @@
+"""The report on a series: its incidents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from matplotlib.figure import Figure
+
+from anomaly_cli.core.decision.events import Event
+from anomaly_cli.core.words import duration_words
+from anomaly_cli.output.charts import series
+from anomaly_cli.output.events import silent_words
+from anomaly_cli.output.findings import OddRow
+from anomaly_cli.output.recording import CHARTED, Recording, last_instant
+from anomaly_cli.output.report import Run
+from anomaly_cli.output.report.page import Chart, banner, write
+from anomaly_cli.output.report.rows import listing
+from anomaly_cli.output.rows import sentence
+
+LISTED = 100
+BESIDE_TEXT = 6.0  # inches
+ODD_ROWS = 5  # are shown where there is no incident
+
+
+@dataclass(frozen=True)
+class Card:
+    rank: int
+    event: Event
+    span: tuple[float, float]
+    length: str
+    reasons: list[str]
+    chart: Chart | None
+
+
+def write_series(
+    path: str,
+    run: Run,
+    recording: Recording,
+    unscored: int = 0,
+    flagged: int = 0,
+    oddest: Sequence[OddRow] = (),
+) -> None:
+    incidents = recording.incidents
+    write(
+        path,
+        "series.html",
+        run,
+        recording=recording,
+        unscored=unscored,
+        flagged=flagged,
+        oddest=listing(run, () if incidents else oddest[:ODD_ROWS]),
+        overview=_overview(recording, oddest) if len(recording.readings.keys) else None,
+        cards=[_card(recording, rank, event) for rank, event in enumerate(incidents[:LISTED], 1)],
+        charted=CHARTED,
+    )
+
+
+def _overview(recording: Recording, oddest: Sequence[OddRow]) -> Chart | None:
+    if len(recording.ids) > 1:
+        height = 0.55 + 0.25 * min(len(recording.ids), series.MOST_GROUPS + 1)
+        return banner(
+            "Incidents against time", lambda figure: series.fleet(figure.subplots(), recording), height
+        )
+    if not (panels := series.most_to_blame(recording, oddest)):
+        return None
+    draw = partial(_stacked, recording=recording, panels=panels, incident=None)
+    return banner("The columns and their expected bands", draw, 0.9 + len(panels))
+
+
+def _card(recording: Recording, rank: int, event: Event) -> Card:
+    first, last = recording.clock_span(event)
+    chart = None
+    if (
+        rank <= CHARTED
+        and (panels := series.panels_of(recording, event))
+        and len(recording.around(event).keys)
+    ):
+        draw = partial(_stacked, recording=recording, panels=panels, incident=event)
+        chart = banner(f"The columns around incident {rank}", draw, 0.6 + 0.95 * len(panels), BESIDE_TEXT)
+    reasons = (
+        [silent_words(event)] if event.kind == "silent" else [sentence([each]) for each in event.reasons]
+    )
+    seconds = last_instant(event) - event.start
+    return Card(rank, event, (first, last), duration_words(seconds) if seconds > 0 else "", reasons, chart)
+
+
+def _stacked(
+    figure: Figure, recording: Recording, panels: list[series.Panel], incident: Event | None
+) -> None:
+    series.bands(
+        figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0].tolist(), recording, panels, incident
+    )
