@@ -15,6 +15,7 @@ from anomaly_cli.core.groups import numbered
 from anomaly_cli.core.ordering import Runs, Timed
 from anomaly_cli.core.reasons import Reason
 from anomaly_cli.core.series.cadence import GAP_FACTOR, Cadence
+from anomaly_cli.core.series.model import YEARS
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.times import DAY, NEVER
 
@@ -67,7 +68,8 @@ class Silence:
         events = [self._event(*dropped, 0, now[1], GONE) for dropped in self._dropped]
         events += self._of_columns(runs, at, now[1:], np.isnan(rows.values)[at])
         events += self._of_groups(runs, at, now[1:], clock, rows.times.instants[at])
-        self.newest, self.clock, self.newest_step, self._dropped = now[-1], clock[-1], steps[-1], []
+        self.newest, self.clock, self.newest_step = float(now[-1]), float(clock[-1]), float(steps[-1])
+        self._dropped = []
         return events
 
     def _of_groups(self, runs: Runs, at: Ints, now: Floats, clock: Floats, own: Floats) -> Iterator[Event]:
@@ -175,10 +177,12 @@ class Silence:
         names, columns = stored.texts("names"), stored.texts("columns")
         self.ids = {}
         require(len(numbered(names, self.ids)) == len(self.ids), "names")
-        self.newest, self.clock, self.newest_step = stored.array("clocks", 3)
+        self.newest, self.clock, self.newest_step = stored.array("clocks", 3).tolist()
         state = {name: stored.array(name, len(names)) for name in OF_GROUPS}
         state |= {name: stored.array(name, len(names), len(columns)) for name in OF_COLUMNS}
         require(all(np.isin(state[name], range(3)).all() for name in ("status", "column_status")), "status")
+        times = np.concatenate([[self.newest], state["since"], state["filled"].ravel()])
+        require(((times == NEVER) | ((times > YEARS[0]) & (times < YEARS[1]))).all(), "times")
         require(refitted or columns == self.columns, "columns")
         old = [columns.index(name) if name in columns else -1 for name in self.columns]
         self.state = state | {

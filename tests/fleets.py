@@ -1,0 +1,46 @@
+"""A small fleet for the tests of time: three hosts that report every 10 minutes, with a daily pattern."""
+
+import numpy as np
+import pandas as pd
+
+START, STEP = pd.Timestamp("2026-03-02"), pd.Timedelta("10min")
+HOSTS = ["db", "web-1", "web-2"]
+
+
+def at(tick):
+    return (START + tick * STEP).isoformat()
+
+
+def fleet(first, last, hosts=HOSTS):
+    """Indexed by tick. The noise is bounded and changes sign, so only a planted fault is abnormal."""
+    ticks = np.repeat(np.arange(first, last), len(hosts))
+    noise = np.random.default_rng(first).uniform(0.1, 1, (2, len(ticks))) * (-1.0) ** ticks
+    return pd.DataFrame(
+        {
+            "at": pd.DatetimeIndex(START + ticks * STEP).strftime("%Y-%m-%dT%H:%M:%S"),
+            "host": np.tile(hosts, last - first),
+            "cpu": (50 + 20 * np.sin(ticks * 2 * np.pi / 144) + noise[0]).round(2),
+            "mem": (30 + noise[1]).round(2),
+        },
+        index=ticks,
+    )
+
+
+def during(table, host, first, last):
+    return (table.host == host) & (table.index >= first) & (table.index < last)
+
+
+def eventful():
+    table = fleet(1000, 1400)
+    table.loc[during(table, "db", 1050, 1053), "cpu"] += 40
+    table.loc[during(table, "web-2", 1200, 1240), "mem"] = np.nan
+    table.loc[during(table, "web-2", 1300, 1330), "cpu"] -= 25
+    return table[~during(table, "web-1", 1100, 1160)]
+
+
+def text(table, header=True):
+    return table.to_csv(index=False, header=header)
+
+
+def brief(events):
+    return [(event["event"], event["host"], event["kind"], event["outcome"]) for event in events]
