@@ -17,7 +17,7 @@ from anomaly_cli.output.findings import span_of
 
 CHARTED = 12
 MOST_INCIDENTS = 2000
-MOST_CELLS = 1_500_000
+MOST_CELLS = 1_000_000
 CONTEXT_STEPS = 60  # a chart shows this many on each side of an incident, or its own length if that is more
 
 

@@ -30,7 +30,7 @@ class ScoreAxis:
         """Round scores, about evenly placed."""
         places = np.linspace(0, np.arcsinh((self.high - self.low) / self.unit), number)
         scores = self.low + self.unit * np.sinh(places)
-        steps = 10 ** np.floor(np.log10(np.gradient(scores) * 1.2))
+        steps = 10 ** np.floor(np.log10(self.unit * np.cosh(places) * min(places[1], 0.9)))
         ticks = np.unique(np.minimum(np.round(scores / steps), self.high // steps) * steps + 0.0)
         ticks = ticks[ticks > self.low]
         return list(ticks[np.diff(self.place(ticks), prepend=-np.inf) > places[1] / 2].tolist())

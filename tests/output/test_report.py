@@ -13,6 +13,7 @@ import pytest
 from support import write, write_csv
 
 from anomaly_cli.output.findings import TRACE_GRID, Trace
+from anomaly_cli.output.report import series
 
 MARKUP = "<script>alert(1)</script>\"'><img src=x>{{7*7}}$\\frac{$"
 
@@ -109,6 +110,97 @@ def test_evaluate_with_one_class(anomaly, label):
 def test_a_bad_destination_is_refused_before_the_work(anomaly, path, message):
     result = anomaly(f"score m.npz train.csv --report {path}", code=2)
     assert message in result.err and not result.out
+
+
+def write_fleet(name, random, days, *, hosts=("db", "web"), faults=(), silent_from=None):
+    """Half-hourly rows with a daily pattern. A fault is a host, a row of its own, and an amount."""
+    steps = np.arange(48 * days.start, 48 * days.stop)
+    lines = ["time,host,load,spare"]
+    for step, time in zip(
+        steps.tolist(), np.datetime64("2026-03-02") + steps * np.timedelta64(30, "m"), strict=True
+    ):
+        for host in hosts:
+            load = 100 + 40 * np.sin(step / 48 * 2 * np.pi) + random.normal()
+            load += sum(amount for *where, amount in faults if where == [host, step - steps[0]])
+            if not (silent_from and host == hosts[0] and step - steps[0] >= silent_from):
+                lines.append(f"{time}:00+02:00,{host},{load:.1f},{random.normal(5):.2f}")
+    return write(name, "\n".join(lines) + "\n")
+
+
+@pytest.fixture
+def fleet(anomaly, random):
+    anomaly(f"fit {write_fleet('train.csv', random, range(8))} -o m.npz")
+    write_fleet("x.csv", random, range(8, 11), faults=[("db", 20, 30), ("web", 60, -70)])
+
+
+@pytest.mark.usefixtures("fleet")
+@pytest.mark.parametrize("command", ["score m.npz", "watch m.npz", "score m.npz --output-dir out"])
+def test_incidents_come_worst_first_with_a_chart(anomaly, command):
+    anomaly(f"{command} x.csv --report r.html")
+    assert words("h1") == ["2 incidents in x.csv"]
+    assert (
+        "288 rows in 2 groups by host: Tue 10 Mar 2026, 00:00 to Thu 12 Mar 2026, 23:30" in words("header")[0]
+    )
+    first, second = words("article")
+    assert first.startswith("#1 web spike Wed 11 Mar 2026, 06:00") and "low load=" in first
+    assert second.startswith("#2 db spike Tue 10 Mar 2026, 10:00") and "high load=" in second
+    assert len(words("svg")) == 2 * 3 and "spare" not in first + second
+
+
+@pytest.mark.usefixtures("fleet")
+def test_the_order_of_the_rows_and_their_files_change_no_incident(anomaly):
+    anomaly("score m.npz x.csv --report r.html")
+    expected, (header, *lines) = words("h3"), Path("x.csv").read_text().splitlines(keepends=True)
+    anomaly(f"score m.npz {write('y.csv', header + ''.join(lines[::-1]))} --report r.html")
+    assert words("h3") == expected
+    files = [write(f"{host}.csv", header + "".join(lines[at::2])) for at, host in enumerate(["db", "web"])]
+    anomaly("score m.npz --output-dir out --report r.html", *files)
+    assert words("h3") == expected and "288 rows in 2 groups" in words("header")[0]
+
+
+@pytest.mark.usefixtures("fleet")
+def test_what_an_earlier_run_opened_is_still_reported(anomaly, random):
+    write_fleet("x.csv", random, range(8, 10), faults=[("web", 94, 50)], silent_from=50)
+    for rows in ("146 rows", "0 rows"):
+        anomaly("watch m.npz x.csv --state s --report r.html")
+        assert f"Checked {rows}" in words("header")[0] and "2 incidents are still open" in words("header")[0]
+        assert (
+            words("h3") == ["#1 db silent", "#2 web spike"]
+            and "Wed 11 Mar 2026, 23:00" in words("article")[1]
+        )
+
+
+@pytest.mark.usefixtures("fleet")
+def test_a_quiet_series_and_its_picture(anomaly, random):
+    anomaly("score m.npz x.csv --plot x.svg")
+    assert all(
+        f">{text}<" in Path("x.svg").read_text() for text in ("11 Mar", "web: load", "db: load", "expected")
+    )
+    anomaly(f"score m.npz {write_fleet('x.csv', random, range(8, 9), hosts=['db'])} --report r.html")
+    assert words("h1") == ["No incidents in x.csv"] and "spare" in words("svg")[0]
+
+
+def test_a_large_fleet_is_recorded_in_bounded_memory(anomaly, random, monkeypatch):
+    hosts = [f"host-{number}" for number in range(30)]
+    anomaly(f"fit {write_fleet('train.csv', random, range(8), hosts=hosts)} -o m.npz")
+    faults = [(host, 100 + 7 * at, 90 if at == 3 else 30) for at, host in enumerate(hosts)]
+    write_fleet("x.csv", random, range(8, 28), hosts=hosts, faults=faults)
+    monkeypatch.setattr("anomaly_cli.tables.source.FIRST_CHUNK_BYTES", 50_000)
+    monkeypatch.setattr("anomaly_cli.tables.source.CHUNK_BYTES", 50_000)
+    monkeypatch.setattr("anomaly_cli.output.recording.MOST_CELLS", 32_000)
+    monkeypatch.setattr("anomaly_cli.output.report.series.LISTED", 20)
+    kept, overview = [], series._overview
+    monkeypatch.setattr(series, "_overview", lambda *given: kept.append(given[0]) or overview(*given))
+    anomaly("score m.npz x.csv --report r.html")
+    (recording,) = kept
+    assert recording.rows == 28_800 and len(recording.readings.keys) <= 1.3 * 8000
+    assert (
+        recording.incidents[0].group == "host-3" and len(recording.around(recording.incidents[0]).keys) > 120
+    )
+    assert len(words("article")) == 12 and "10 others" in words("svg")[0]
+    assert (
+        f"The last {recording.total - 20} are left out" in words()[0] and "a sample of its rows" in words()[0]
+    )
 
 
 MEASURE = """<body><script>

@@ -21,19 +21,20 @@ def inches(axes: Axes) -> float:
     return float(axes.bbox.width / axes.figure.dpi)
 
 
-def number(value: float, _position: int | None = None) -> str:
-    """For a tick: short, with no offset or power set apart."""
-    return f"{value:,.10g}".replace("-", "−") if abs(value) < 1e9 else f"{value:.10g}"
+def number(value: float, digits: int = 10) -> str:
+    """Rounded, and with no power of ten unless it is huge or tiny."""
+    rounded = float(f"{value:.{digits}g}") + 0.0
+    return (f"{rounded:,.12g}" if abs(value) < 1e9 else f"{rounded:.{digits}g}").replace("-", "−")
 
 
 def label_scores(axis: Axis, scale: ScoreAxis, most: int = 6) -> None:
     ticks = scale.ticks(most)
-    axis.set_ticks(scale.place(np.array(ticks)), [f"{tick:.6g}" for tick in ticks])
+    axis.set_ticks(scale.place(np.array(ticks)), [number(tick, digits=6) for tick in ticks])
     axis.set_label_text("score")
 
 
 def label_numbers(axis: Axis) -> None:
-    axis.set_major_formatter(FuncFormatter(number))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
 
 
 def label_dates(axes: Axes, first: float, last: float) -> None:
@@ -48,8 +49,13 @@ def label_dates(axes: Axes, first: float, last: float) -> None:
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, None, ticks, None, zeros, False))  # type: ignore[no-untyped-call]
 
 
-def envelope(axes: Axes, x: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
-    """The lowest and highest value in each slice of the axes, with NaN in the pauses between rows."""
+def envelope(
+    axes: Axes, x: Floats, low: Floats, high: Floats, *, sampled: bool = False
+) -> tuple[Floats, Floats, Floats]:
+    """The lowest and highest value in each slice of the axes, with NaN in the pauses between rows.
+
+    Between `sampled` rows, a pause means nothing.
+    """
     known = np.flatnonzero(~np.isnan(low + high))
     order = known[np.argsort(x[known], kind="stable")]
     x, low, high = x[order], low[order], high[order]
@@ -58,5 +64,5 @@ def envelope(axes: Axes, x: Floats, low: Floats, high: Floats) -> tuple[Floats, 
     starts = np.flatnonzero(np.diff(slices(x, int(SLICES_AN_INCH * inches(axes))), prepend=-1))
     x, low, high = x[starts], np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
     pauses = np.flatnonzero(np.diff(x) > max(PAUSE * np.median(np.diff(x)), np.ptp(x) / 25)) + 1
-    x, low, high = (np.insert(part, pauses, np.nan) for part in (x, low, high))
+    x, low, high = (part if sampled else np.insert(part, pauses, np.nan) for part in (x, low, high))
     return x, low, high

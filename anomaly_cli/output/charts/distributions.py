@@ -42,13 +42,13 @@ def histogram(axes: Axes, values: Floats, odd: Mapping[int, float]) -> None:
     named: list[float] = []
     for rank, mark, place in zip(odd, marks, places, strict=True):
         if all(abs(place - other) > APART * np.ptp(edges) for other in named):
-            far = f": {number(float(f'{mark:.3g}'))}" * bool(mark != place)
+            far = f": {number(mark, 3)}" * bool(mark != place)
             side = "center" if not far else "right" if mark > place else "left"
             axes.text(place, 1.22, f"#{rank}{far}", ha=side, color=INK)
             named += [place, place - np.sign(mark - place) * 1.8 * APART * np.ptp(edges)]
     axes.set(ylim=(0, 1.42), yticks=[])
     axes.spines["left"].set_visible(False)
-    axes.locator_params("x", nbins=4)
+    axes.locator_params("x", nbins=5)
     label_numbers(axes.xaxis)
 
 

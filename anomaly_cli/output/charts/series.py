@@ -1,6 +1,6 @@
 """Columns inside their expected band, and a fleet's incidents against time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -12,12 +12,12 @@ from anomaly_cli.core.decision.events import Event
 from anomaly_cli.core.features.columns import HUGE
 from anomaly_cli.core.times import DAY
 from anomaly_cli.output.charts.axes import envelope, inches, label_dates, label_numbers
-from anomaly_cli.output.charts.canvas import ANOMALOUS, FAINT, INK, NORMAL, label
+from anomaly_cli.output.charts.canvas import ANOMALOUS, FAINT, NORMAL, label
 from anomaly_cli.output.findings import OddRow, slices, span_of
 from anomaly_cli.output.recording import CHARTED, Recording
 
 MOST_GROUPS = 20
-BAND, BLUSH = "#cfdff0", "#fbe3e0"
+BAND, BLUSH, SLATE = "#cfdff0", "#fbe3e0", "#3d4f63"
 SECONDS = {None: 1, "second": 1, "hour": 3600, "day": DAY}
 MOST_PANELS = 3
 
@@ -57,11 +57,17 @@ def bands(
     """Around one incident, or over the whole time."""
     for axes, panel in zip(stack, panels, strict=True):
         readings = recording.around(incident) if incident else recording.of_group(panel.group)
-        own = [incident] if incident else [each for each in recording.incidents if each.group == panel.group]
-        spans = np.reshape([recording.clock_span(each) for each in own], (-1, 2))
+        own = [each for each in recording.incidents if (each.group or "") == (panel.group or "")]
+        spans = _spans(recording, [incident] if incident else own)
         per = panel.per or ("second" if panel.column in recording.counters else None)
         cells = readings.cells[:, recording.columns.names.index(panel.column)] * SECONDS[per]
-        _band(axes, readings.clock, np.where(np.abs(cells) < HUGE, cells, np.nan), spans)
+        _band(
+            axes,
+            readings.clock,
+            np.where(np.abs(cells) < HUGE, cells, np.nan),
+            spans,
+            sampled=recording.is_thinned,
+        )
         title = label(panel.column) + f", per {per}" * bool(per)
         whose = "" if incident or panel.group is None else f"{label(panel.group)}: "
         axes.set_title(whose + title, fontsize=9, fontweight="bold", pad=3)
@@ -69,14 +75,35 @@ def bands(
     label_dates(stack[-1], first, last)
 
 
-def _band(axes: Axes, clock: Floats, cells: Floats, spans: Floats) -> None:
+def _spans(recording: Recording, incidents: Sequence[Event]) -> Floats:
+    return np.reshape([recording.clock_span(incident) for incident in incidents], (-1, 2))
+
+
+def number_incidents(axes: Axes, recording: Recording, height: Callable[[Event], float], lift: float) -> None:
+    """The charted ones, but for any whose number would cover that of a worse one. `lift` is in points."""
+    placed: list[tuple[float, float]] = []
+    apart = 0.28 / inches(axes) * np.ptp(recording.span)
+    for rank, incident in enumerate(recording.incidents[:CHARTED], 1):
+        x, y = float(np.clip(recording.clock_span(incident)[0], *recording.span)), height(incident)
+        if all(y != up or abs(x - across) > apart for across, up in placed):
+            axes.annotate(
+                f"#{rank}", (x / DAY, y), (0, lift), textcoords="offset points", ha="center", fontsize=8
+            )
+            placed.append((x, y))
+
+
+def _band(axes: Axes, clock: Floats, cells: Floats, spans: Floats, *, sampled: bool) -> None:
     (values, low, high), x = cells.T, clock / DAY
     low = low if (values < 0).any() else np.maximum(low, 0)
     starts, ends = np.sort(spans, axis=0).T
     bars, across = [(first / DAY, (last - first) / DAY) for first, last in spans], axes.get_xaxis_transform()
     axes.broken_barh(bars, (0, 1), transform=across, color=BLUSH, linewidth=4, zorder=0, label="incident")
-    axes.fill_between(*envelope(axes, x, low, high), color=BAND, linewidth=0.5, label="expected")
-    axes.fill_between(*envelope(axes, x, values, values), color=INK, linewidth=0.7, label="measured")
+    axes.fill_between(
+        *envelope(axes, x, low, high, sampled=sampled), color=BAND, linewidth=0.5, label="expected"
+    )
+    axes.fill_between(
+        *envelope(axes, x, values, values, sampled=sampled), color=SLATE, linewidth=0.8, label="measured"
+    )
     odd = (starts.searchsorted(clock, "right") > ends.searchsorted(clock)) & (
         (values < low) | (values > high)
     )
@@ -90,35 +117,38 @@ def _band(axes: Axes, clock: Floats, cells: Floats, spans: Floats) -> None:
 
 
 def fleet(axes: Axes, recording: Recording) -> None:
-    """The groups with the worst incidents get a line each, and the rest share one."""
+    """The groups with the worst incidents get a line each, and the rest a histogram of theirs."""
     troubled = (incident.group for incident in recording.incidents if incident.group is not None)
     chosen = list(dict.fromkeys([*troubled, *sorted(recording.ids)]))[:MOST_GROUPS]
-    lanes, span = {name: at for at, name in enumerate(chosen)}, recording.span
+    lanes: dict[str | None, int] = {name: at for at, name in enumerate(chosen)}
+    span = recording.span
     others = len(recording.ids.keys() - lanes.keys())
     names = [label(name or "(none)", 14 if inches(axes) < 5 else 32) for name in lanes]
     names += [f"{others:,} others"] * bool(others)
     axes.hlines(range(len(names)), span[0] / DAY, span[1] / DAY, NORMAL, linewidth=1, alpha=0.5)
-    bars: dict[bool, list[float]] = {False: [], True: []}
-    for rank, incident in enumerate(recording.incidents, 1):
-        first, last = np.clip(recording.clock_span(incident), *span) / DAY
-        lane = lanes.get(incident.group or "", len(lanes))
-        bars[incident.kind == "silent"] += [
-            first,
-            lane,
-            max(last, first + np.ptp(span) / DAY / 1e4),
-            lane,
-            np.nan,
-            np.nan,
+    for silent, colour in ((False, ANOMALOUS), (True, FAINT)):
+        own = [
+            each for each in recording.incidents if each.group in lanes and (each.kind == "silent") == silent
         ]
-        if rank <= CHARTED:
-            axes.annotate(
-                f"#{rank}", (first, lane), (0, 5), textcoords="offset points", ha="center", fontsize=8
-            )
-    for silent, points in bars.items():
-        x, y = np.reshape(points, (-1, 2)).T
-        axes.plot(x, y, color=FAINT if silent else ANOMALOUS, linewidth=6, solid_capstyle="round")
-        if silent:
-            axes.plot(x, y, color="white", linewidth=3.5, solid_capstyle="round")
+        # A bar needs some length to be drawn, and NaN lifts the pen between two.
+        ends = _spans(recording, own).clip(*span) + np.array([0, np.ptp(span) / 1e4])
+        x, y = (
+            np.insert(ends, 2, np.nan, axis=1).ravel() / DAY,
+            np.repeat([lanes[each.group] for each in own], 3),
+        )
+        axes.plot(x, y, color=colour, linewidth=6, solid_capstyle="round")
+        axes.plot(x, y, color="white", linewidth=3.5 * silent, solid_capstyle="round")
+    if others:
+        starts, ends = np.sort(
+            _spans(recording, [each for each in recording.incidents if each.group not in lanes]), 0
+        ).T
+        edges = np.linspace(span[0], span[1], 150)
+        counts = starts.searchsorted(edges[1:], "right") - ends.searchsorted(edges[:-1])
+        heights = 0.8 * counts / max(counts.max(), 1)
+        axes.stairs(
+            len(lanes) - heights, edges / DAY, baseline=len(lanes), fill=True, color=ANOMALOUS, alpha=0.7
+        )
+    number_incidents(axes, recording, lambda incident: lanes.get(incident.group, len(lanes)), 5)
     axes.set_yticks(range(len(names)), names)
     axes.tick_params("y", length=0)
     axes.spines["left"].set_visible(False)

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from anomaly_cli import __version__
 from anomaly_cli.core.words import count, duration_words, printable
 from anomaly_cli.output import description
+from anomaly_cli.output.charts.axes import number
 from anomaly_cli.output.charts.canvas import Draw, inline_svg
 from anomaly_cli.output.dates import period
 from anomaly_cli.output.report import Run
@@ -50,6 +51,7 @@ def write(path: str, template: str, run: Run, **content: Any) -> None:
     )
     templates.filters |= {
         "counted": count,
+        "rounded": number,
         "duration": duration_words,
         "shortened": shortened,
         "period": period,

@@ -52,7 +52,7 @@ def write_table(path: str, run: Run, findings: Findings, flagged: int, unscored:
             "The score of every row", lambda figure: scores_along(figure.subplots(), findings), 2.3
         ),
         oddest=listing(run, findings.oddest),
-        distributions=[tile(caption, draw, 1.35) for caption, draw in charts[:MOST_DISTRIBUTIONS]],
+        distributions=[tile(caption, draw, 1.2) for caption, draw in charts[:MOST_DISTRIBUTIONS]],
         undrawn=len(charts[MOST_DISTRIBUTIONS:]),
     )
 

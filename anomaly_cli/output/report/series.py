@@ -52,6 +52,7 @@ def write_series(
         overview=_overview(recording, oddest) if len(recording.readings.keys) else None,
         cards=[_card(recording, rank, event) for rank, event in enumerate(incidents[:LISTED], 1)],
         charted=CHARTED,
+        lanes=series.MOST_GROUPS,
     )
 
 
@@ -87,6 +88,9 @@ def _card(recording: Recording, rank: int, event: Event) -> Card:
 def _stacked(
     figure: Figure, recording: Recording, panels: list[series.Panel], incident: Event | None
 ) -> None:
-    series.bands(
-        figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0].tolist(), recording, panels, incident
-    )
+    stack = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0].tolist()
+    series.bands(stack, recording, panels, incident)
+    if incident is None:
+        low, high = stack[0].get_ylim()
+        stack[0].set_ylim(low, top := high + (high - low) / 8)
+        series.number_incidents(stack[0], recording, lambda _: top, -9)
