@@ -31,7 +31,11 @@ def explain(
         if name not in columns.levels:
             usual = columns.value(name, float(expected[row, start]))
             return Reason(
-                "high" if value > usual else "low", name, value, usual if abs(usual) < np.inf else None
+                "high" if value > usual else "low",
+                name,
+                value,
+                usual if abs(usual) < np.inf else None,
+                unit=columns.units.get(name, ""),
             )
         levels, own = columns.levels[name], int(value)
         odds = np.where(np.arange(len(levels)) == own, -1, expected[row, start : start + len(levels)])

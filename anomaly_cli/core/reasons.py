@@ -17,6 +17,7 @@ class Reason:
     per: str | None = None  # the unit of time, if the value is a counter's rate
     when: str | None = None  # the time of day or of the week, if the expected value depends on it
     unchanged_seconds: float | None = None  # of a stuck value
+    unit: str = ""  # of the column
 
     @classmethod
     def checked(cls, **stored: Any) -> "Reason":

@@ -8,14 +8,13 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.words import printable
 from anomaly_cli.jobs.runner import Runner
 from anomaly_cli.jobs.scoring import Piece, Scoring, Tally
 from anomaly_cli.jobs.top import best
 from anomaly_cli.output import messages
+from anomaly_cli.output.files import result_path, sink
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.storage.atomic import check_destinations, writing
-from anomaly_cli.tables.cells import joined
 from anomaly_cli.tables.compression import split_ending
 from anomaly_cli.tables.source import Source
 
@@ -33,7 +32,7 @@ def write_files(
     job: Scoring, sources: Sequence[Source], folder: str, run: Runner
 ) -> Iterator[Tally | UserError]:
     """One result for each input, or what stopped it."""
-    paths = [os.path.join(folder, name) for name in _result_names(sources, job.output.format or "csv")]
+    paths = [os.path.join(folder, name) for name in _result_names(sources, job.output.format)]
     try:
         os.makedirs(folder, exist_ok=True)
     except OSError as error:
@@ -51,12 +50,12 @@ def _write_file(job: Scoring, source: Source, path: str) -> Tally | UserError:
         return error
 
 
-def _result_names(sources: Sequence[Source], form: str) -> list[str]:
+def _result_names(sources: Sequence[Source], form: str | None) -> list[str]:
     """Each input's base name. Inputs that share one get their folders in front, and then a number."""
     if any(source.path is None for source in sources):
         raise UserError("--output-dir names each result after its input, so it cannot take standard input.")
     paths = [split_ending(os.path.abspath(source.name))[0] for source in sources]
-    paths = paths if form == "csv" else [f"{os.path.splitext(path)[0]}.{form}" for path in paths]
+    paths = [result_path(path, form) for path in paths]
     uses = Counter(os.path.basename(path).casefold() for path in paths)
     root = os.path.commonpath([os.path.dirname(path) for path in paths])
     names: dict[str, str] = {}
@@ -72,36 +71,27 @@ def _result_names(sources: Sequence[Source], form: str) -> list[str]:
 
 
 def _write(job: Scoring, writer: Writer, pieces: Iterable[Piece], stream: BinaryIO, warn: Warn) -> Tally:
-    output, tally, header, terminal = job.output, Tally(), writer.header(), stream.isatty()
+    output, tally = job.output, Tally()
     top: list[Scored] = []
+    with sink(stream, output.path, writer) as put:
+        if not (output.only_anomalies or output.top):
+            put(None)
+        for piece in pieces:
+            named = len(tally.problems)
+            tally.add(piece.tally)
+            if isinstance(piece.shown, Scored):
+                top, order = best([*top, piece.shown], output.top or 0)
+            elif len(piece.shown):
+                put(piece.shown)
+            for problem in tally.problems[named:]:
+                warn(problem)
+        if top and stream.isatty() and output.format is None:
+            from anomaly_cli.output.ranking import ranking_table
 
-    def put(text: bytes) -> None:
-        nonlocal header
-        if not stream.seekable():  # a terminal, or a pipe that may end at one
             messages.end_progress()
-        for part in (header, text):
-            stream.write(printable(bytes(part).decode(), lines=True).encode() if terminal else part)
-        stream.flush()
-        header = b""
-
-    if not (output.only_anomalies or output.top):
-        put(b"")
-    for piece in pieces:
-        named = len(tally.problems)
-        tally.add(piece.tally)
-        if isinstance(piece.shown, Scored):
-            top, order = best([*top, piece.shown], output.top or 0)
-        elif piece.shown.size:
-            put(piece.shown)
-        for problem in tally.problems[named:]:
-            warn(problem)
-    if top and terminal and output.format is None:
-        from anomaly_cli.output.ranking import ranking_table
-
-        messages.end_progress()
-        stream.write(ranking_table(writer, top, order).encode())
-    elif top:
-        put(joined(pa.concat_arrays([writer.lines(part) for part in top]).take(order)))
-    elif not output.only_anomalies:
-        put(b"")
+            stream.write(ranking_table(writer, top, order).encode())
+        elif top:
+            put(pa.concat_arrays([writer.lines(part) for part in top]).take(order))
+        elif not output.only_anomalies:
+            put(None)
     return tally

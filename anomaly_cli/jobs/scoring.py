@@ -13,11 +13,11 @@ from anomaly_cli.jobs.gathering import findings
 from anomaly_cli.jobs.judging import Judged, Judging
 from anomaly_cli.jobs.runner import Runner
 from anomaly_cli.jobs.top import highest
+from anomaly_cli.output.files import form_for
 from anomaly_cli.output.findings import Findings
 from anomaly_cli.output.recording import Recording
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.tables.block import PROBLEMS_NAMED, Layout
-from anomaly_cli.tables.cells import joined
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import Rows
 from anomaly_cli.tables.source import Source
@@ -33,6 +33,9 @@ class Output:
     exit_code: bool = False
     plot: str | None = None
     report: str | None = None
+
+    def __post_init__(self) -> None:
+        form_for(self.path, self.format)  # refuses a wrong ending before any work is done
 
     @property
     def is_drawn(self) -> bool:
@@ -75,7 +78,7 @@ class Tally:
 @dataclass(frozen=True)
 class Piece:
     tally: Tally
-    shown: pa.Buffer | Scored  # text; or, for --top, the candidates, of which few will be formatted
+    shown: pa.Array | Scored  # lines; or, for --top, the candidates, of which few will be formatted
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,10 @@ class Scoring:
     output: Output
 
     def writer(self, layout: Layout) -> Writer:
-        return Writer(layout, self.output.format or "csv", explain=self.output.explain)
+        numeric = [name for name in self.model.columns.names if name not in self.model.columns.levels]
+        return Writer(
+            layout, form_for(self.output.path, self.output.format), numeric, explain=self.output.explain
+        )
 
     @property
     def judging(self) -> Judging:
@@ -110,7 +116,7 @@ class Scoring:
 
     def _piece(self, writer: Writer, judged: Judged) -> Piece:
         columns, rows, scores = self.model.columns, judged.rows, judged.scores
-        writer.check(rows.block.layout, rows.block.name)
+        writer.check(rows.block)
         tally, chosen = self._tally(rows, scores, self.model.flags(scores)), np.arange(len(scores))
         if self.output.is_drawn:
             tally.findings, tally.recording = findings(judged), judged.recording
@@ -128,7 +134,7 @@ class Scoring:
             if name in rows.positions and name not in columns.levels
         }
         scored = Scored(rows.block, numbers, scores, flagged, reasons)
-        return Piece(tally, scored if self.output.top else joined(writer.lines(scored)))
+        return Piece(tally, scored if self.output.top else writer.lines(scored))
 
     def _chosen(self, scores: Floats) -> Ints:
         unscored = np.isnan(scores)

@@ -11,7 +11,7 @@ from anomaly_cli.core.groups import split_name
 from anomaly_cli.core.reasons import Reason
 from anomaly_cli.core.times import iso
 from anomaly_cli.core.words import count, duration_words, printable
-from anomaly_cli.output.rows import as_json, sentence
+from anomaly_cli.output.reasons import as_json, sentence
 from anomaly_cli.tables.csv.dialect import quote_cell
 from anomaly_cli.tables.names import distinct
 from anomaly_cli.tables.times import utc_offsets

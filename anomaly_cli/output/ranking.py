@@ -10,7 +10,8 @@ from rich.table import Table
 
 from anomaly_cli.core.arrays import Ints
 from anomaly_cli.output.console import rendered, text
-from anomaly_cli.output.rows import Scored, Writer, sentence
+from anomaly_cli.output.reasons import sentence
+from anomaly_cli.output.rows import Scored, Writer
 
 WIDEST_CELL = 28
 REASON_WIDTH = 34

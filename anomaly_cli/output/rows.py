@@ -1,10 +1,10 @@
-"""Scored rows as lines of text, in each output format."""
+"""Scored rows in each output format."""
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -13,15 +13,15 @@ import pyarrow.compute as pc
 from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.reasons import Reason
-from anomaly_cli.core.words import duration_words, listed, printable
+from anomaly_cli.core.words import listed
+from anomaly_cli.output.reasons import LARGEST, as_json, sentence
 from anomaly_cli.tables.block import Block, Layout
 from anomaly_cli.tables.cells import joined
 from anomaly_cli.tables.csv.block import CsvBlock
 from anomaly_cli.tables.csv.dialect import Dialect, quote_cell
 from anomaly_cli.tables.csv.records import ALIGNED
-from anomaly_cli.tables.names import FLAG, OUTPUT_NAMES, REASON, SCORE, folded, locate
-
-LARGEST = np.finfo(float).max
+from anomaly_cli.tables.jsonl import JsonBlock, Keys
+from anomaly_cli.tables.names import earlier_output, locate, output_names
 
 
 @dataclass(frozen=True)
@@ -43,55 +43,90 @@ class Scored:
 class Writer:
     """Lays rows out like the first input: its columns, less any earlier scores, then the new ones."""
 
-    def __init__(self, first: Layout, form: str, *, explain: bool) -> None:
-        self.first, self.form = Dialect.of(first), form
-        self.names = [name for name in first.names if folded(name) not in OUTPUT_NAMES]
-        self.added = OUTPUT_NAMES[: 3 if explain else 2]
+    def __init__(self, first: Layout, form: str | None, numeric: Sequence[str], *, explain: bool) -> None:
+        """With no `form`, rows go out in the format that they came in if that is text, and else as CSV."""
+        self.form = form or ("jsonl" if isinstance(first, Keys) else "csv")
+        self.first, self._layout, self._numeric = Dialect.of(first), first, numeric
+        earlier = earlier_output(first.names)
+        self.names = [name for name in first.names if name not in earlier]
+        self.added = output_names(self.names)[: 3 if explain else 2]
+        if earlier or form == "tsv":
+            delimiter = "\t" if form == "tsv" else self.first.delimiter
+            kept = (cell for cell, name in zip(first.titles, first.names, strict=True) if name not in earlier)
+            typed = self.first.header and delimiter.join(quote_cell(cell, delimiter) for cell in kept)
+            self.first = replace(self.first, delimiter=delimiter, header=typed)
 
     def header(self) -> bytes:
-        delimiter, typed = self.first.delimiter, self.first.header
-        if self.form != "csv" or typed is None:
+        if self.form not in ("csv", "tsv") or self.first.header is None:
             return b""
-        if self.names != self.first.names:
-            kept = (
-                cell
-                for cell, name in zip(self.first.titles, self.first.names, strict=True)
-                if name in self.names
-            )
-            typed = delimiter.join(quote_cell(cell, delimiter) for cell in kept)
-        return (delimiter.join([typed, *self.added]) + "\n").encode()
+        return (self.first.delimiter.join([self.first.header, *self.added]) + "\n").encode()
 
-    def check(self, layout: Layout, name: str) -> None:
-        """Refuse a later input with columns that the table has no place for."""
-        placed = set(locate(self.names, layout.names))
-        extra = [
-            name
-            for at, name in enumerate(layout.names)
-            if at not in placed and folded(name) not in OUTPUT_NAMES
-        ]
-        if extra and self.form != "scores":
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """For the formats with types."""
+        numeric = set(locate(self._numeric, self._layout.names))
+        types = {
+            name: self._layout.stored_type(at) or (pa.float64() if at in numeric else pa.string())
+            for at, name in enumerate(self._layout.names)
+        }
+        added = zip(self.added, (pa.float64(), pa.int8(), pa.string()), strict=False)
+        return pa.schema([*((name, types[name]) for name in self.names), *added])
+
+    def check(self, block: Block) -> None:
+        """Refuse rows with values that the table has no place for."""
+        if self.form == "scores" or (self.form == "jsonl" and isinstance(block, JsonBlock)):
+            return
+        names = block.layout.names
+        placed, earlier = set(locate(self.names, names)), earlier_output(names)
+        if extra := [name for at, name in enumerate(names) if at not in placed and name not in earlier]:
             raise UserError(
-                f"{name} has columns that the first input lacks: {listed(extra)}. "
+                f"{block.name} has columns that the first input lacks: {listed(extra)}. "
                 "Use --output-dir to write one result for each input."
+            )
+        if extra := block.other_names():
+            raise UserError(
+                f"{block.name} has keys that its first lines lack: {listed(extra)}. "
+                "Write JSON Lines to keep them."
             )
 
     def lines(self, scored: Scored) -> pa.Array:
-        """One line for each row, with its line end."""
+        """For each row, a line with its line end or, in a format with types, a struct."""
+        unscored = np.isnan(scored.scores)
+        flags = pa.array(scored.flagged.view(np.int8), mask=unscored)
+        if self.form in ("parquet", "xlsx"):
+            return self._structs(scored, pa.array(scored.scores, mask=unscored), flags)
         scores = _number_text(scored.scores)
-        flags = pa.array(["0", "1"]).take(
-            pa.array(scored.flagged.view(np.int8), mask=np.isnan(scored.scores))
-        )
         if self.form == "scores":
             return _join(scores.fill_null("nan"), "\n")
-        return (
-            self._jsonl(scored, scores, flags) if self.form == "jsonl" else self._csv(scored, scores, flags)
+        return (self._jsonl if self.form == "jsonl" else self._csv)(
+            scored, scores, pa.array(["0", "1"]).take(flags)
         )
+
+    def _structs(self, scored: Scored, scores: pa.Array, flags: pa.Array) -> pa.Array:
+        block, positions = scored.block, locate(self.names, scored.block.layout.names)
+        read = {
+            at: pa.array(values, from_pandas=True)
+            for at, values in scored.numbers.items()
+            if not block.layout.stored_type(at)
+        }
+        others = [at for at in positions if at is not None and at not in read]
+        read |= zip(others, block.stored(others), strict=True)
+        columns = [pa.nulls(len(block)) if at is None else read[at] for at in positions] + [scores, flags]
+        if scored.reasons is not None:
+            columns.append(
+                _scattered({row: sentence(each) for row, each in scored.reasons.items()}, len(block), "")
+            )
+        try:
+            typed = [cells.cast(field.type) for cells, field in zip(columns, self.schema, strict=True)]
+        except pa.ArrowException as error:
+            raise UserError(f"{block.name} has other types than the first input: {error}.") from error
+        return pa.StructArray.from_arrays(typed, fields=list(self.schema))
 
     def _csv(self, scored: Scored, scores: pa.Array, flags: pa.Array) -> pa.Array:
         block, delimiter, empty = scored.block, self.first.delimiter, self.first.empty_cell
         dialect = Dialect.of(block.layout)
         own = block.decimal or ("," if dialect.decimal_commas else ".")
-        decimal = own if dialect == self.first else "," if self.first.decimal_commas else "."
+        decimal = own if block.layout == self._layout else "," if self.first.decimal_commas else "."
         alike = (dialect.names, dialect.delimiter, own) == (self.names, delimiter, decimal)
         if alike and isinstance(block, CsvBlock):
             cells = [pc.ascii_rtrim(block.records, "\r\n")]
@@ -109,25 +144,23 @@ class Writer:
         return pc.binary_join_element_wise(*cells[:-1], _join(cells[-1], "\n"), delimiter)
 
     def _jsonl(self, scored: Scored, scores: pa.Array, flags: pa.Array) -> pa.Array:
-        positions = dict(zip(self.names, locate(self.names, scored.block.layout.names), strict=True))
+        block, ours = scored.block, [scores, flags]
+        if scored.reasons is not None:
+            lists = {row: json.dumps(list(map(as_json, reasons))) for row, reasons in scored.reasons.items()}
+            ours.append(_scattered(lists, len(block), "[]"))
+        added = _members(dict(zip(self.added, ours, strict=True)))
+        if isinstance(block, JsonBlock):
+            return _join(block.unclosed(), *added, "}\n")
+        positions = dict(zip(self.names, locate(self.names, block.layout.names), strict=True))
         textual = [name for name, at in positions.items() if at not in scored.numbers]
-        texts = dict(zip(textual, self.texts(scored.block, textual), strict=True))
+        texts = dict(zip(textual, self.texts(block, textual), strict=True))
         fields = {
             name: _number_text(scored.numbers[at].clip(-LARGEST, LARGEST))
             if at in scored.numbers
             else _json_strings(texts[name])
             for name, at in positions.items()
-        } | {SCORE: scores, FLAG: flags}
-        if scored.reasons is not None:
-            lists = {row: json.dumps(list(map(as_json, reasons))) for row, reasons in scored.reasons.items()}
-            fields[REASON] = _scattered(lists, len(scored.block), "[]")
-        parts = []
-        for at, (name, field) in enumerate(fields.items()):
-            parts += [
-                ("," if at else "{") + json.dumps(name, ensure_ascii=False) + ":",
-                field.fill_null("null"),
-            ]
-        return _join(*parts, "}\n")
+        }
+        return _join("{", *_members(fields), ",", *added, "}\n")
 
     def texts(self, block: Block, names: Sequence[str]) -> list[pa.Array]:
         """The cells of some of the table's columns; null where this input lacks the column."""
@@ -140,6 +173,12 @@ class Writer:
 
 def _join(*parts: pa.Array | str) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "")
+
+
+def _members(fields: dict[str, pa.Array]) -> Iterator[pa.Array | str]:
+    for at, (name, field) in enumerate(fields.items()):
+        yield "," * bool(at) + json.dumps(name, ensure_ascii=False) + ":"
+        yield field.fill_null("null")
 
 
 def _number_text(values: Floats) -> pa.Array:
@@ -186,34 +225,3 @@ def _json_strings(cells: pa.Array) -> pa.Array:
     if _holds(cells, b'"\\'):
         cells = pc.replace_substring(pc.replace_substring(cells, "\\", "\\\\"), '"', '\\"')
     return _join('"', cells, '"')
-
-
-def sentence(reasons: list[Reason]) -> str:
-    """It starts with a word of ours, so a spreadsheet never takes it for a formula."""
-    return printable(
-        "; ".join(f"{reason.direction} {reason.column}={_comparison(reason)}" for reason in reasons)
-    )
-
-
-def _comparison(reason: Reason) -> str:
-    value, expected = reason.value, reason.expected
-    if reason.unchanged_seconds is not None:
-        return f"{value:.15g} (unchanged for {duration_words(reason.unchanged_seconds)})"
-    if isinstance(value, str) or isinstance(expected, str) or expected is None:
-        return (
-            f"{value} ({'never seen in training' if reason.direction == 'new' else f'expected {expected}'})"
-        )
-    # Three digits, or as many more as it takes to show the difference.
-    digits = 3 + max(0, len(f"{abs(expected) / max(abs(value - expected), 1e-300):.0f}") - 1)
-    per, when = f" per {reason.per}" * bool(reason.per), f" {reason.when}" * bool(reason.when)
-    return f"{value:.15g}{per} (expected {float(f'{expected:.{min(digits, 15)}g}'):.15g}{when})"
-
-
-def as_json(reason: Reason) -> dict[str, Any]:
-    value = reason.value if isinstance(reason.value, str) else min(max(reason.value, -LARGEST), LARGEST)
-    return {
-        "column": reason.column,
-        "value": value,
-        "expected": reason.expected,
-        "direction": reason.direction,
-    } | {name: part for name in ("per", "when", "unchanged_seconds") if (part := getattr(reason, name))}

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from anomaly_cli.tables.numbers import parse, read_numbers
 from anomaly_cli.tables.options import ReadOptions
 
 PROBLEMS_NAMED = 5
+MAX_NESTING = 32
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Layout:
     @cached_property
     def names(self) -> list[str]:
         return distinct(self.titles)
+
+    def stored_type(self, column: int) -> pa.DataType | None:
+        """Where the format has one for each column."""
+        return None
 
 
 class Table(Protocol):
@@ -46,6 +51,7 @@ class Table(Protocol):
 class Block(ABC):
     """A run of rows from one input, parsed on demand."""
 
+    COUNTED: ClassVar[str] = "line"
     name: str
     layout: Layout
     read_options: ReadOptions
@@ -98,6 +104,14 @@ class Block(ABC):
         """The cells of some columns, without their quotes."""
         return list(map(as_text, self.read((), columns)[2]))
 
+    def stored(self, columns: Sequence[int]) -> list[pa.Array]:
+        """Some columns in their `stored_type`, or else as text."""
+        return self.texts(columns)
+
+    def other_names(self) -> list[str]:
+        """Of values in these rows that the layout has no column for."""
+        return []
+
     def _not_a_number(self, cells: pa.Array, unit: str, row: int) -> str:
         cell = cells[row].as_py().strip()
         if (number := parse(cell)) is None:
@@ -135,5 +149,17 @@ class Block(ABC):
         return ~self.unreadable
 
     def place(self, row: int, column: int | None = None) -> str:
-        where = f"{self.name}, line {self.lines[row]}"
+        where = f"{self.name}, {self.COUNTED} {self.lines[row]}"
         return where if column is None else f"{where}, column {quoted(self.layout.names[column])}"
+
+
+def frame_of(columns: Mapping[int, pa.Array], numeric: Sequence[int]) -> pd.DataFrame:
+    """What `Block._parse` gives, for a format that Arrow has read."""
+    wanted = set(numeric)
+
+    def converted(at: int, cells: pa.Array) -> Any:
+        if at in wanted and (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
+            return cells.to_numpy(zero_copy_only=False)
+        return pd.arrays.ArrowExtensionArray(as_text(cells, keep_times=at not in wanted))
+
+    return pd.DataFrame({at: converted(at, cells) for at, cells in columns.items()}, copy=False)

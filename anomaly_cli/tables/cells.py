@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from anomaly_cli.core.arrays import Ints, Mask
 
@@ -18,9 +19,15 @@ def canonical(cell: str) -> str:
 def as_text(cells: pa.Array | pa.ChunkedArray, *, keep_times: bool = False) -> pa.Array:
     """A column as one array of strings, in which a null is an empty cell."""
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    if keep_times and pa.types.is_timestamp(cells.type):
-        return cells
+    if pa.types.is_timestamp(cells.type):
+        return cells if keep_times else _time_text(cells)
     return cells.cast(pa.string()).fill_null("")
+
+
+def _time_text(times: pa.Array) -> pa.Array:
+    """ISO 8601, with no fraction for a whole second."""
+    zeros = {"s": 0, "ms": 3, "us": 6, "ns": 9}[times.type.unit]
+    return pc.replace_substring(times.cast(pa.string()), "." + "0" * zeros, "").fill_null("")
 
 
 def offsets(texts: pa.Array) -> Ints:

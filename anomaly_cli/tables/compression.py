@@ -47,6 +47,12 @@ READERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".xz": lambda file: io.BufferedReader(_Streams(lzma.LZMADecompressor, file)),
     ".zst": partial(pa.CompressedInputStream, compression="zstd"),
 }
+WRITERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),
+    ".bz2": partial(bz2.BZ2File, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb"),
+    ".zst": partial(pa.CompressedOutputStream, compression="zstd"),
+}
 
 
 def split_ending(path: str) -> tuple[str, str]:

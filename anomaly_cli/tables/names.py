@@ -26,6 +26,21 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def earlier_output(names: Sequence[str]) -> list[str]:
+    """The columns that an earlier run added: a score and a flag side by side, and perhaps a reason."""
+    bare, found = [folded(name).partition("#")[0] for name in names], []
+    for at in (at for at, name in enumerate(bare) if name == SCORE and bare[at + 1 : at + 2] == [FLAG]):
+        found = list(names[at : at + 2 + (bare[at + 2 : at + 3] == [REASON])])
+    return found
+
+
+def output_names(kept: Sequence[str]) -> list[str]:
+    """What our columns are called beside the user's own: after their `is_anomaly`, `is_anomaly#2`."""
+    taken = set(map(folded, kept))
+    choices = ([name, *(f"{name}#{number + 2}" for number in range(len(taken)))] for name in OUTPUT_NAMES)
+    return [next(name for name in each if name not in taken) for each in choices]
+
+
 def locate(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     """Where each wanted name is. An exact match comes first, so `T` and `t` stay apart."""
     exact = {name: position for position, name in enumerate(names)}

@@ -13,5 +13,6 @@ class ReadOptions:
     skip_lines: int = 0
     na: tuple[str, ...] = ()
     encoding: str | None = None
+    sheet: str | None = None
     time_format: str | None = None
     skip_bad_rows: bool = False

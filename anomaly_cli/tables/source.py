@@ -11,6 +11,8 @@ from functools import partial
 from itertools import chain
 from typing import IO
 
+import pyarrow as pa
+
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.parallel import BLOCK_THREADS
 from anomaly_cli.tables import compression
@@ -66,6 +68,24 @@ class Source:
         except compression.ERRORS as error:
             cause = getattr(error, "strerror", None) or error
             raise UserError(f"cannot read {self.name}: {cause}.") from error
+
+    def as_file(self, chunks: Iterator[bytes]) -> pa.NativeFile:
+        """For a format whose index is at its end: the file itself, or else a copy of its `chunks`."""
+        if self.path and not (self.is_stream or self._decompress):
+            return pa.OSFile(os.fsencode(self.path))
+        with tempfile.NamedTemporaryFile() as copy:
+            copy.writelines(chunks)
+            copy.flush()
+            return pa.OSFile(copy.name)
+
+    def further_lines(self) -> list[bytes]:
+        """A few from each tenth of a plain file, the last ones too."""
+        if not self.path or self.is_stream or self._decompress:
+            return []
+        with open(self.path, "rb") as file:
+            size, span = os.fstat(file.fileno()).st_size, 8 << 10
+            starts = {max(size * tenth // 10 - span, 0) for tenth in range(1, 11)}
+            return [line for at in sorted(starts) for line in os.pread(file.fileno(), span, at).splitlines()]
 
     def _replay(self, keep: bool) -> Iterator[bytes]:
         if self._kept:

@@ -57,6 +57,7 @@ read_options = bundle(
     ),
     option("--na", metavar="TEXT", multiple=True, help="One more way to write a missing cell; repeatable."),
     option("--encoding", metavar="NAME", callback=_encoding, help="The text encoding, if not UTF-8."),
+    option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number (default: the first)."),
     option(
         "--time-format",
         metavar="FORMAT",

@@ -13,9 +13,9 @@ from anomaly_cli.output.charts import distributions
 from anomaly_cli.output.charts.evaluation import Evaluation
 from anomaly_cli.output.charts.scores import scores_along
 from anomaly_cli.output.findings import Findings, OddRow, Sample
+from anomaly_cli.output.reasons import sentence
 from anomaly_cli.output.report import Run
 from anomaly_cli.output.report.page import banner, tile, write
-from anomaly_cli.output.rows import sentence
 from anomaly_cli.tables.names import locate
 
 ROOM = 100  # characters across a sheet of paper
