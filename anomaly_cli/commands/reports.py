@@ -50,6 +50,11 @@ def finish_labelled(
 def labelled_notes(rows: "Labelled", model: "Model") -> Iterator[str]:
     if rows.unscored:
         yield f"left out {count(rows.unscored, 'row')} that could not be scored."
+    if learnt := int(rows.learnt.sum()):
+        yield (
+            f"the model was fitted on {count(learnt, 'anomalous row')} of these. Such rows flatter the "
+            "figures, and `tune` does not move the threshold for them: use other rows."
+        )
     if rows.groups and (pooled := model.pooled_rows(rows.groups)):
         yield _pooled_note(model, sum(pooled.values()), list(pooled))
 

@@ -107,8 +107,13 @@ def tune(
         if train:
             winner, entries = best_model(job, rows, training, seed, say)
             model, scores = old if winner.model is plain else winner.model, winner.scores
+            rows = replace(rows, learnt=rows.learnt & False)  # these scores are held out
         say("Tuning")
-        model = with_threshold(model, scores, rows.anomalous, rows.groups, goal)
+        if (rows.anomalous != rows.learnt).any() or not rows.learnt.any():
+            fair = ~rows.learnt
+            model = with_threshold(
+                model, scores[fair], rows.anomalous[fair], rows.groups and rows.groups[fair], goal
+            )
         model, was, now = with_sensitivity(model, rows.timed, rows.anomalous, goal)
     before = Curve.of(rows.scores - old.threshold.offsets(rows.groups), rows.anomalous)
     rows = replace(rows, scores=scores - model.threshold.offsets(rows.groups))

@@ -27,6 +27,7 @@ class Labelled:
 
     scores: Floats
     anomalous: Mask
+    learnt: Mask  # anomalies that the model was fitted on
     groups: Groups | None
     values: Floats  # no columns, unless they were asked for or the model knows about time
     times: Times | None
@@ -61,6 +62,7 @@ class Labelling:
         return Labelled(
             np.concatenate([part.scores for part in parts]),
             anomalous,
+            np.concatenate([part.learnt for part in parts]),
             parts[0].groups and Groups.joined([part.groups for part in parts if part.groups]),
             np.concatenate([part.values for part in parts]),
             Times.joined(times) if times else None,
@@ -72,9 +74,15 @@ class Labelling:
     def _block(self, judged: Judged) -> Labelled:
         rows, series = judged.rows, self.model.series
         used = rows.block.readable() & ~np.isnan(judged.scores)
+        learnt = np.zeros(len(used), bool)
+        if classifier := self.model.classifier:
+            learnt[rows.anomalous] = classifier.has_seen(
+                self.model.columns.features(rows.values[rows.anomalous])
+            )
         return Labelled(
             judged.scores[used],
             rows.anomalous[used],
+            learnt[used],
             rows.groups and rows.groups[used],
             rows.values[used, : None if self.with_values or series else 0],
             rows.times[used] if rows.times and series else None,

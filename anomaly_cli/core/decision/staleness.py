@@ -1,33 +1,25 @@
 """Whether rows that are labelled normal still resemble what a model takes for normal.
 
 A threshold tuned on rows that do not would lie above all of them, and so above most real anomalies.
-False alerts are flagged too, but as the tail of normal they pile up just above the threshold.
+False alerts are flagged too, but as the tail of normal they pile up at the threshold: nine in ten are
+within a factor of 10 of its rate. Scores here are −log₁₀ of a tail probability.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats
 
-FAR_RATE = 1e-6
-PILE = 0.2  # in a tail, the lowest tenth lies well within this share of the way to the highest tenth
+USUAL, FAR = 2, 6  # one normal row in a hundred, and in a million
 
 
-@dataclass(frozen=True)
-class Landmarks:
-    """On a model's scale of scores."""
+def wholly_apart(scores: Floats, threshold: float, fewest: int) -> bool:
+    """Hardly any is near the threshold. Fewer than `fewest` rows must be far out to show it."""
+    return bool(np.quantile(scores, 0.1) > (max(threshold, USUAL) + 0.5 if len(scores) >= fewest else FAR))
 
-    usual: float  # the threshold for the default false-alarm rate
-    current: float
-    far: float  # the threshold for `FAR_RATE`
-    fewest: int  # rows, for their distribution to say anything
 
-    def wholly_apart(self, scores: Floats) -> bool:
-        low, high = np.quantile(scores, [0.1, 0.9])
-        cut = max(self.usual, self.current)
-        return bool(low > self.far or (len(scores) >= self.fewest and low - cut > PILE * max(high - cut, 0)))
-
-    def mostly_apart(self, scores: Floats) -> bool:
-        """Most are flagged, but not all, as they would be in a list of alerts."""
-        return len(scores) >= self.fewest and bool(0.5 < (scores > self.usual).mean() < 0.98)
+def mostly_apart(scores: Floats, threshold: float, fewest: int) -> bool:
+    """Most stand out, and they reach too high or too low for a list of alerts."""
+    if len(scores) < fewest:
+        return False
+    low, middle = np.quantile(scores, [0.1, 0.5])
+    return bool(middle > max(threshold, USUAL) + 1 or (middle > USUAL and low < USUAL - 0.5))

@@ -80,7 +80,8 @@ def search(
 
     default = scored(Settings(seed=seed))
     # A series, or what other labels taught, cannot be had again from these training rows: it is the default.
-    ready = {"the model as it is": incumbent} if old.by_time or old.classifier else {}
+    unseen = old.classifier and not old.classifier.has_seen(old.columns.features(values[anomalous])).any()
+    ready = {"the model as it is": incumbent} if old.by_time or unseen else {}
     ready["svdd (default)"] = default
     if len(odd) >= FEWEST_ROWS:
         ready["svdd, learning from the labels"] = Scored(

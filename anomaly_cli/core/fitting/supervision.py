@@ -12,15 +12,22 @@ from anomaly_cli.core.decision.thresholds import DEFAULT_RATE
 from anomaly_cli.core.fitting.summary import ANOMALY_ROWS, SAMPLE_ROWS, Summary
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
-from anomaly_cli.core.supervised.classifier import Classifier, Judgement, NormalRows, fit_classifier
+from anomaly_cli.core.supervised.classifier import (
+    Classifier,
+    Judgement,
+    NormalRows,
+    fingerprints,
+    fit_classifier,
+)
 
 
 def supervised(model: Model, summary: Summary, seed: int) -> Model:
     """`model` must be fresh from training on `summary`. Without labelled anomalies it stays as it is."""
     if not len(summary.anomalies.rows):
         return model
-    anomalies = model.judgement(summary.anomalies.rows, summary.anomalies.groups)
-    return _holding(model, fit_classifier(_normal_rows(model, summary), anomalies, seed))
+    features, groups = summary.anomalies.rows, summary.anomalies.groups
+    anomalies = model.judgement(features, groups)
+    return _holding(model, fit_classifier(_normal_rows(model, summary), anomalies, features, seed))
 
 
 def cross_fitted(
@@ -30,18 +37,20 @@ def cross_fitted(
 
     Each class is cut into unbroken folds, because the rows of one incident give each other away.
     """
-    normal, rows = _normal_rows(model, summary), model.judgement(model.columns.features(values), groups)
-    trained = model.judgement(summary.anomalies.rows, summary.anomalies.groups)
-    odd, scores = np.flatnonzero(anomalous), np.empty(len(values))
+    features, trained = model.columns.features(values), summary.anomalies
+    others = ~np.isin(fingerprints(trained.rows), fingerprints(features[anomalous]))
+    features = np.vstack([features, trained.rows[others]])
+    rows = model.judgement(features, groups and Groups.joined([groups, trained.groups[others]]))
+    normal, scores = _normal_rows(model, summary), np.empty(len(values))
+    odd = np.append(np.flatnonzero(anomalous), np.arange(len(values), len(features)))
 
     def taught(at: Ints) -> Classifier:
-        return fit_classifier(normal, trained + rows[thinned(at, ANOMALY_ROWS)], seed)
+        at = thinned(at, ANOMALY_ROWS)
+        return fit_classifier(normal, rows[at], features[at], seed)
 
-    for held in zip(
-        np.array_split(odd, FOLDS), np.array_split(np.flatnonzero(~anomalous), FOLDS), strict=True
-    ):
-        at = np.concatenate(held)
-        scores[at] = taught(np.setdiff1d(odd, at)).score(rows[at])
+    classes = (np.array_split(np.flatnonzero(kind), FOLDS) for kind in (anomalous, ~anomalous))
+    for held in map(np.concatenate, zip(*classes, strict=True)):
+        scores[held] = taught(np.setdiff1d(odd, held)).score(rows[held])
     return _holding(model, taught(odd)), scores
 
 

@@ -9,8 +9,8 @@ from anomaly_cli.core.decision.feedback import Levels, tuned
 from anomaly_cli.core.decision.incident_metrics import SENSITIVITIES, IncidentFeedback, Matches
 from anomaly_cli.core.decision.metrics import Figures
 from anomaly_cli.core.decision.row_feedback import RowFeedback
-from anomaly_cli.core.decision.staleness import FAR_RATE, Landmarks
-from anomaly_cli.core.decision.thresholds import DEFAULT_RATE, Goal, Threshold
+from anomaly_cli.core.decision.staleness import USUAL, mostly_apart, wholly_apart
+from anomaly_cli.core.decision.thresholds import Goal, Threshold
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
@@ -26,7 +26,8 @@ FEWEST_STALE, FEWEST_STALE_ALONE = 30, 200
 def with_threshold(model: Model, scores: Floats, anomalous: Mask, groups: Groups | None, goal: Goal) -> Model:
     """`scores` are without the offsets of groups that have their own threshold."""
     named = groups or Groups(np.zeros(len(scores), int), [""])
-    feedback = RowFeedback(scores, anomalous, named, goal, _at_rate(model, HIGHEST_RATE, -np.inf))
+    lowest = model.at_rate(HIGHEST_RATE).threshold.value if model.pooled.calibration else -np.inf
+    feedback = RowFeedback(scores, anomalous, named, goal, lowest)
     before = Levels(model.threshold.value, model.threshold.groups)
     after = tuned(feedback, before, _fleet(model, feedback.groups))
     _require_resemblance(model, feedback)
@@ -64,26 +65,32 @@ def _fleet(model: Model, labelled: list[str]) -> int:
     return len({*model.group_names, *model.small_groups, *labelled}) if model.columns.by else 1
 
 
-def _at_rate(model: Model, rate: float, uncalibrated: float) -> float:
-    return model.at_rate(rate).threshold.value if model.pooled.calibration else uncalibrated
+def _normalised(model: Model, scores: Floats) -> Floats:
+    """As −log₁₀ of a tail probability. An uncalibrated SVDD can only say which rows stand out."""
+    if model.columns.by or model.by_time or model.classifier:
+        return scores
+    if calibration := model.pooled.calibration:
+        return calibration.normalised(scores)
+    return np.where(scores > model.pooled.detector.boundary, USUAL + 1.0, 0)
 
 
 def _require_resemblance(model: Model, feedback: RowFeedback) -> None:
-    scores, normal = feedback.scores, ~feedback.anomalous
-    usual, far = _at_rate(model, DEFAULT_RATE, model.threshold.value), _at_rate(model, FAR_RATE, np.inf)
-    landmarks = Landmarks(
-        usual, model.threshold.value, far, FEWEST_STALE_ALONE if normal.all() else FEWEST_STALE
+    scores, normal = _normalised(model, feedback.scores), ~feedback.anomalous
+    calibrated, fewest = (
+        model.pooled.calibration is not None,
+        FEWEST_STALE_ALONE if normal.all() else FEWEST_STALE,
     )
-    each = {name: scores[at[normal[at]]] for name, at in feedback.positions.items()}
-    stale = [(name, own) for name, own in each.items() if len(own) and landmarks.wholly_apart(own)]
-    # One noisy group is what feedback is for, and a classic SVDD may be meant to flag most rows.
-    about_all = 2 * len(each) > _fleet(model, feedback.groups) and model.pooled.calibration
-    if about_all and landmarks.mostly_apart(scores[normal]):
+    threshold = _normalised(model, np.array([model.threshold.value]))[0] if calibrated else USUAL
+    each = {name: scores[at[normal[at]]] for name, at in feedback.positions.items() if normal[at].any()}
+    stale = [(name, own) for name, own in each.items() if wholly_apart(own, threshold, fewest)]
+    # One noisy group is what feedback is for.
+    about_all = calibrated and 2 * len(each) > _fleet(model, feedback.groups)
+    if about_all and mostly_apart(scores[normal], threshold, fewest):
         stale = [("", scores[normal])]
     for name, own in stale:
         raise UserError(
             f"the rows labelled normal{f' of {quoted(name)}' * bool(name)} no longer resemble the model's "
-            f"normal: {(own > usual).sum():,} of {len(own):,} stand out. A threshold above them would hide "
+            f"normal: {(own > USUAL).sum():,} of {len(own):,} stand out. A threshold above them would hide "
             "real anomalies, so nothing was saved. Tune on rows from the model's own period or, if these "
             "are normal too, fit on them as well."
         )

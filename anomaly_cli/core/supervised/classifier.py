@@ -37,9 +37,6 @@ class Judgement:
     def __getitem__(self, rows: Mask | Ints) -> "Judgement":
         return Judgement(self.scaled[rows], self.novelty[rows])
 
-    def __add__(self, more: "Judgement") -> "Judgement":
-        return Judgement(np.vstack([self.scaled, more.scaled]), np.append(self.novelty, more.novelty))
-
 
 @dataclass(frozen=True)
 class NormalRows:
@@ -50,7 +47,7 @@ class NormalRows:
 
 @dataclass(frozen=True)
 class Classifier:
-    anomalies: int  # that it learnt from
+    fingerprints: Floats  # of the anomalies that it learnt from
     precision: Floats  # the inverse covariance of the scaled normal rows
     forest: Forest
     calibration: Calibration  # of the forest's mean vote
@@ -60,11 +57,18 @@ class Classifier:
         votes = stored.array("calibration", -1)
         require(len(votes) and (np.diff(votes) >= 0).all(), "calibration")
         precision, forest = stored.array("precision", width, width), Forest.load(stored, 2 * width + 1)
-        return cls(int(stored.positive("anomalies")), precision, forest, Calibration(votes))
+        return cls(stored.array("fingerprints", -1), precision, forest, Calibration(votes))
 
     def parts(self) -> dict[str, Any]:
-        own = {"anomalies": self.anomalies, "precision": self.precision}
+        own = {"fingerprints": self.fingerprints, "precision": self.precision}
         return own | {"calibration": self.calibration.scores} | self.forest.parts()
+
+    @property
+    def anomalies(self) -> int:
+        return len(self.fingerprints)
+
+    def has_seen(self, features: Floats) -> Mask:
+        return np.isin(fingerprints(features), self.fingerprints)
 
     def score(self, rows: Judgement) -> Floats:
         known = self._known(_inputs(rows, self.precision)) * LN10 + np.log(1 - NOVELTY_SHARE)
@@ -86,8 +90,11 @@ class Classifier:
         return np.asarray(within - TAIL_POWER * np.log10(np.minimum(doubt, 1)))
 
 
-def fit_classifier(normal: NormalRows, anomalies: Judgement, seed: int) -> Classifier:
-    """Each tree is denied two folds of the normal rows, so every one of them has trees that never saw it."""
+def fit_classifier(normal: NormalRows, anomalies: Judgement, features: Floats, seed: int) -> Classifier:
+    """`features` are those of the `anomalies`.
+
+    Each tree is denied two folds of the normal rows, so every one of them has trees that never saw it.
+    """
     random, scaled, folds = np.random.default_rng(seed), normal.rows.scaled, normal.folds
     width = scaled.shape[1]
     covariance = np.cov(scaled.clip(-FAR, FAR).T, bias=True).reshape(width, width)
@@ -103,7 +110,14 @@ def fit_classifier(normal: NormalRows, anomalies: Judgement, seed: int) -> Class
         forest.votes(unseen).mean(axis=1, where=out_of_bag),
         forest.votes(_inputs(normal.rows, precision)).mean(axis=1),
     )
-    return Classifier(len(odd), precision, forest, Calibration(np.sort(votes)))
+    return Classifier(fingerprints(features), precision, forest, Calibration(np.sort(votes)))
+
+
+def fingerprints(features: Floats) -> Floats:
+    """A checksum of each row, to know it again without keeping it."""
+    words = np.ascontiguousarray(np.nan_to_num(features) + 0.0).view(np.uint32)
+    factors = np.cumprod(np.full(words.shape[1], 0x9E3779B97F4A7C15, np.uint64))  # a polynomial hash
+    return np.asarray(words @ factors >> np.uint64(11), float)
 
 
 def _inputs(rows: Judgement, precision: Floats) -> Floats:
