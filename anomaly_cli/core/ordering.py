@@ -38,11 +38,7 @@ class Timed:
 
     @staticmethod
     def joined(parts: "Sequence[Timed]") -> "Timed":
-        times = Times(
-            np.concatenate([part.times.instants for part in parts]),
-            np.concatenate([part.times.clock for part in parts]),
-            any(part.times.zoned for part in parts),
-        )
+        times = Times.joined([part.times for part in parts])
         groups = parts[0].groups and Groups.joined([part.named for part in parts])
         return Timed(np.concatenate([part.values for part in parts]), groups, times)
 
@@ -94,6 +90,8 @@ def mostly_before(rows: Timed, others: Timed) -> bool:
 
 def newest_so_far(rows: Timed) -> Floats:
     """At each row, the newest time that its group has had."""
+    if (np.diff(rows.times.instants) >= 0).all():
+        return rows.times.instants
     runs = Runs(rows.named.codes)
     return runs.unsorted(runs.running_max(rows.times.instants[runs.order]))
 

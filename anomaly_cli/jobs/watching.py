@@ -12,7 +12,7 @@ from anomaly_cli.core.ordering import Timed, as_they_happened
 from anomaly_cli.core.stored import require
 from anomaly_cli.core.times import DAY
 from anomaly_cli.core.watcher import Memory, News, Watcher
-from anomaly_cli.core.words import count, listed
+from anomaly_cli.core.words import count, listed, printable
 from anomaly_cli.jobs.arrivals import Arrival, Arrivals
 from anomaly_cli.output import messages
 from anomaly_cli.output.events import EventWriter
@@ -105,7 +105,8 @@ class Watching:
             return False
         lines = [self.writer.line(*told, zoned=self.watcher.zoned) for told in news.events]
         messages.end_progress()
-        stream.write("".join([self._header, *lines]).encode())
+        text = "".join([self._header, *lines])
+        stream.write((printable(text, lines=True) if stream.isatty() else text).encode())
         stream.flush()
         self._header, self.opened = "", self.opened or any(not event.outcome for event, _ in news.events)
         return True

@@ -103,7 +103,7 @@ def test_a_retired_host_is_reported_once(anomaly, watch):
 def test_a_host_retired_before_the_end_of_training_is_not_expected(anomaly, watch):
     table = fleet(0, 1000)
     anomaly("fit -o m.npz", write("train.csv", text(table[~during(table, "db", 700, 1000)])))
-    assert watch(fleet(1000, 1100, HOSTS[1:])).out == ""
+    assert watch(pd.concat([fleet(1000, 1100, HOSTS[1:]), fleet(1100, 1103)])).out == ""
 
 
 def test_a_new_host_is_announced_once_and_then_missed(watch):

@@ -38,7 +38,7 @@ class Silence:
         self.state = {name: np.zeros(0) for name in OF_GROUPS}
         self.state |= {name: np.zeros((0, len(columns))) for name in OF_COLUMNS}
         self._dropped: list[tuple[str, str | None, float]] = []  # open, and no longer in the model
-        self._regroup(cadence.active)
+        self._expect()
 
     def ongoing(self) -> Iterator[Event]:
         names, columns = list(self.ids), [None, *self.columns]
@@ -52,7 +52,8 @@ class Silence:
         return [name for name, status in zip(self.ids, self.state["status"], strict=True) if status == GONE]
 
     def forget(self, names: list[str]) -> None:
-        self._regroup([name for name in self.ids if name not in set(names)])
+        gone = set(names)
+        self._regroup([name for name in self.ids if name not in gone])
 
     def follow(self, rows: Timed) -> list[Event]:
         ids = rows.ids(known := dict(self.ids))
@@ -144,6 +145,14 @@ class Silence:
         end = None if outcome is None else float(time)
         return Event(group, "silent", int(row), float(time), float(start), end, outcome, reasons=reasons)
 
+    def _expect(self) -> None:
+        """Wait for the model's groups too, although they have not reported yet."""
+        last = dict(zip(self.cadence.names, self.cadence.last.tolist(), strict=True))
+        added = [name for name in self.cadence.active if name not in self.ids]
+        self._regroup([*self.ids, *added])
+        for name in added:
+            self.state["since"][self.ids[name]] = self.state["filled"][self.ids[name]] = last[name]
+
     def _regroup(self, names: list[str]) -> None:
         """From now on these are the groups. One that the model lacks starts out like a typical one."""
         cadence, trained = self.cadence, {name: at for at, name in enumerate(self.cadence.names)}
@@ -163,9 +172,6 @@ class Silence:
         for name, start in (OF_GROUPS | OF_COLUMNS).items():
             cells = self.state[name]
             self.state[name] = np.concatenate([cells, np.full((1, *cells.shape[1:]), start)])[old]
-        added = (old < 0) & self._known
-        self.state["since"][added] = cadence.last[rows[added]]
-        self.state["filled"][added] = cadence.last[rows[added], None]
         self.ids = {name: at for at, name in enumerate(names)}
 
     def memory(self) -> dict[str, Any]:
@@ -195,7 +201,8 @@ class Silence:
         active, silent = set(self.cadence.active), state["status"] == SILENT
         trained = (state["since"] <= self.cadence.end) & silent
         kept = [name for at, name in enumerate(names) if name in active or not (regrouped or trained[at])]
-        self._regroup(list(dict.fromkeys([*kept, *self.cadence.active])))
+        self._regroup(kept)
+        self._expect()
         for at in np.flatnonzero(silent):
             if names[at] not in self.ids:
                 self._dropped.append((names[at], None, state["since"][at]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,20 +30,20 @@ class Cadence:
         table = np.array(list(found.values()))
         return Cadence(list(found), table[:, 0], table[:, 2:], table[:, 1])
 
-    @property
+    @cached_property
     def step(self) -> float:
         """Of a typical group."""
         return float(np.median(self.steps[self.steps > 0])) if self.steps.any() else 0.0
 
-    @property
+    @cached_property
     def shortest_patience(self) -> float:
         return float(self.patience[self.steps > 0, 0].min(initial=np.inf))
 
-    @property
+    @cached_property
     def end(self) -> float:
         return float(self.last.max())
 
-    @property
+    @cached_property
     def active(self) -> list[str]:
         """The groups that had not been retired by the end."""
         recent = self.end - self.last <= np.maximum(self.patience[:, 0], DAY)
