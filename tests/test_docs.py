@@ -1,5 +1,6 @@
 """The docs' examples run, and say what the program does. An `sh` block is one that runs to its end."""
 
+import json
 import os
 import re
 import shlex
@@ -7,11 +8,13 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, shell, write
+from support import ROOT, shell, write, write_csv
 
 from anomaly_cli import cli
 from anomaly_cli.tables import measurements
@@ -54,7 +57,9 @@ def alerts(anomaly):
     return anomaly("score model.npz metrics.csv --only-anomalies --explain").rows()
 
 
-@pytest.mark.parametrize("name", ["docs/models.md", "docs/alerts.md", "docs/cluster.md", "docs/report.md"])
+@pytest.mark.parametrize(
+    "name", ["docs/models.md", "docs/alerts.md", "docs/cluster.md", "docs/report.md", "docs/watch.md"]
+)
 def test_examples_run(name):
     script = "".join(blocks(ROOT / name, "sh"))
     assert "anomaly " in script
@@ -70,31 +75,59 @@ def test_examples_print_what_is_shown(name):
     assert {scores.sub("", line) for line in shown} <= set(scores.sub("", printed).splitlines())
 
 
-def test_cron_mails_only_when_something_is_wrong(alerts):
-    assert len(cron("score").splitlines()) == 1 + len(alerts) > 1
-    write("metrics.csv", "".join(Path("history.csv").read_text().splitlines(keepends=True)[:4]))
-    assert cron("score") == ""
-    os.remove("metrics.csv")
-    assert "metrics.csv" in cron("score")
-
-
-def test_the_weekly_refit_is_quiet_and_keeps_the_model_if_it_fails(anomaly, alerts):
-    assert cron("tune") == cron("tune") == ""
-    assert anomaly("inspect model.npz --json").json["threshold_origin"] == "tuned"
+def test_cron_mails_each_incident_once(anomaly, alerts):
+    assert cron("watch") == anomaly("watch model.npz metrics.csv").out != ""
+    assert cron("watch") == cron("fit") == cron("watch") == ""
     before = Path("model.npz").read_bytes()
-    os.remove("incidents.csv")
-    assert "incidents.csv" in cron("tune") and Path("model.npz").read_bytes() == before
+    os.remove("metrics.csv")
+    assert "metrics.csv" in cron("watch") and "metrics.csv" in cron("fit")
+    assert Path("model.npz").read_bytes() == before
 
 
-def test_following_a_live_file(alerts):
-    command = ["bash", "-c", recipe("tail -n", "bash")]
+def test_cron_mails_only_when_a_table_is_wrong(anomaly, random):
+    anomaly("fit -o orders.npz", write_csv("orders.csv", random.normal(size=(2000, 2))))
+    write("orders.csv", "a,b\n0,0\n")
+    assert cron("score") == ""
+    write("orders.csv", "a,b\n0,0\n9,0\n")
+    assert "high a=9" in cron("score")
+
+
+def test_the_systemd_units(alerts):
+    os.makedirs(".local/bin")
+    os.symlink(shutil.which("anomaly"), ".local/bin/anomaly")
+    service = write("anomaly.service", recipe("[Service]", "ini").replace("%h", os.getcwd()))
+    assert "opened" in output(Path(service).read_text().split("ExecStart=")[1])
+    if shutil.which("systemd-analyze"):
+        output(f"systemd-analyze verify ./{service} ./{write('anomaly.timer', recipe('[Timer]', 'ini'))}")
+
+
+@pytest.mark.skipif(not (shutil.which("jq") and shutil.which("curl")), reason="needs jq and curl")
+def test_the_webhook_gets_each_line_even_if_it_was_down(anomaly, alerts):
+    posts = []
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(503 if len(posts) == 1 else 204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        settings = f"export no_proxy=127.0.0.1 WEBHOOK_URL=http://127.0.0.1:{server.server_port}/\n"
+        codes = [shell(settings + recipe("curl")).returncode for _ in range(3)]
+        server.shutdown()
+    assert codes == [22, 0, 0]
+    assert posts == [{"text": anomaly("watch model.npz metrics.csv").out}] * 2
+
+
+def test_following_a_live_file(anomaly, alerts):
+    told = anomaly("watch model.npz metrics.csv").out
+    command = ["bash", "-c", recipe("-F metrics.csv", "bash")]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
-            for _ in range(1 + len(alerts)):
-                process.stdout.readline()
-            with open("metrics.csv", "a") as file:
-                file.write("now,web-1,300,44,5.5,912,0,0,\n")
-            assert "high latency_ms=912" in process.stdout.readline()
+            assert process.stdout.read(len(told)) == told
+            output("tail -n +2 sample_data/test.csv | cut -d, -f1-7 >> metrics.csv")
+            assert process.stdout.readline().startswith(("opened", "closed"))
         finally:
             os.killpg(process.pid, signal.SIGTERM)
 
@@ -110,7 +143,7 @@ def test_scripts_sort_awk_and_completion(alerts):
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
 def test_jq(alerts):
-    assert [line.split("\t") for line in output(recipe("jq")).splitlines()] == [
+    assert [line.split("\t") for line in output(recipe("jq -r")).splitlines()] == [
         [row["timestamp"], row["host"], re.split("[ =]", row["anomaly_reason"])[1]] for row in alerts
     ]
 
@@ -134,8 +167,9 @@ def test_the_command_reference_is_current(anomaly, name):
 def test_json_keys_and_model_entries_are_documented(anomaly, options):
     report = anomaly(f"fit sample_data/train.csv -o m.npz --json {options}").json
     report |= anomaly("tune m.npz sample_data/test.csv --label label --json").json
-    model = np.load("m.npz")
-    entries = [*model, *re.findall(r'"(\w+)":', model["metadata"].item())]
+    with np.load("m.npz") as archive:
+        model = dict(archive)
+    entries = [*(name.split(".")[0] for name in model), *json.loads(model["metadata"].item())]
     for keys, page in ((report, "output.md"), (entries, "model-file.md")):
         assert set(keys) <= set(re.findall(r"`(\w+)`", (ROOT / "docs" / page).read_text()))
 
