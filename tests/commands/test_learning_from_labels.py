@@ -144,8 +144,8 @@ def test_tuning_on_the_rows_it_learnt_leaves_the_threshold(anomaly):
 
 
 def test_the_search_tries_it_and_tunes_on_held_out_scores(anomaly, random):
-    anomaly(f"fit {write_csv('train.csv', normal(random, 600))} -o m.npz")
-    labelled("valid.csv", normal(random, 600), known(random, 40))
+    anomaly(f"fit {write_csv('train.csv', normal(random, 1000))} -o m.npz")
+    labelled("valid.csv", normal(random, 2000), known(random, 120))
     tuned = anomaly("tune m.npz valid.csv --label label --train train.csv --json").json
     assert tuned["leaderboard"][0]["model"] == "svdd, learning from the labels"
     labelled("test.csv", normal(random, 3000), known(random, 200))
