@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import timedelta, timezone
 from functools import cached_property
 from itertools import compress
 
@@ -15,7 +16,7 @@ from anomaly_cli.core.model import Model
 from anomaly_cli.core.series.verdicts import Verdicts
 from anomaly_cli.output.findings import span_of
 
-CHARTED = 12
+CHARTED, LISTED = 12, 100  # of the worst incidents
 MOST_INCIDENTS = 2000
 MOST_CELLS = 1_000_000
 CONTEXT_STEPS = 60  # a chart shows this many on each side of an incident, or its own length if that is more
@@ -152,6 +153,14 @@ class Recording:
         ends = np.array([incident.start, last_instant(incident)])
         first, last = ends + offsets[np.maximum(instants.searchsorted(ends, "right") - 1, 0)]
         return float(first), float(last)
+
+    @property
+    def zone(self) -> str | None:
+        """Whose clock the times are by, if that is known."""
+        offsets = set(self._offsets[1][:-1].tolist())
+        if self.columns.timezone or not self.columns.zoned or len(offsets) != 1:
+            return self.columns.timezone
+        return str(timezone(timedelta(seconds=round(offsets.pop()))))
 
     @cached_property
     def _offsets(self) -> tuple[Floats, Floats]:

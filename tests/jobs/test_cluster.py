@@ -82,6 +82,15 @@ def test_a_cluster_gives_the_local_result(anomaly, address, files, kind, options
         assert anomaly(f"{command} --scheduler {address}", *files) == anomaly(command, *files)
 
 
+def test_a_cluster_gives_the_local_report(anomaly, address, files):
+    anomaly("fit -o m.npz --label label --model gaussian --false-alarm-rate 0.1", *files)
+    pages = []
+    for options in ("", f"--scheduler {address}"):
+        anomaly(f"score m.npz --output-dir out --report r.html {options}", *files)
+        pages.append(Path("r.html").read_text().partition("<footer>")[0])
+    assert pages[0] == pages[1] and "<mark" in pages[0]
+
+
 def test_a_classic_svdd_gathers_its_rows(anomaly, address, files):
     assert anomaly(f"fit -o m.npz --nu 0.1 --json --scheduler {address}", *files) == anomaly(
         "fit -o m.npz --nu 0.1 --json", *files

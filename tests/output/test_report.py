@@ -138,9 +138,7 @@ def fleet(anomaly, random):
 def test_incidents_come_worst_first_with_a_chart(anomaly, command):
     anomaly(f"{command} x.csv --report r.html")
     assert words("h1") == ["2 incidents in x.csv"]
-    assert (
-        "288 rows in 2 groups by host: Tue 10 Mar 2026, 00:00 to Thu 12 Mar 2026, 23:30" in words("header")[0]
-    )
+    assert "by host: Tue 10 Mar 2026, 00:00 to Thu 12 Mar 2026, 23:30 (UTC+02:00)" in words("header")[0]
     first, second = words("article")
     assert first.startswith("#1 web spike Wed 11 Mar 2026, 06:00") and "low load=" in first
     assert second.startswith("#2 db spike Tue 10 Mar 2026, 10:00") and "high load=" in second

@@ -13,7 +13,7 @@ from anomaly_cli.core.times import DAY
 from anomaly_cli.output.findings import slices
 from anomaly_cli.output.score_axis import ScoreAxis
 
-SLICES_AN_INCH = 70
+SLICES_AN_INCH = 50
 PAUSE = 5  # a line is broken where rows are this many usual steps apart, and visibly so
 
 

@@ -64,4 +64,7 @@ def inline_svg(draw: Draw, width: float, height: float, name: str) -> str:
         draw(figure)
         figure.savefig(buffer, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     body = re.sub(r'<g id="[^"]*"', "<g", buffer.getvalue().partition("</defs>")[2])
+    body = re.sub(
+        r"<(?:path|use) [^>]*", lambda tag: re.sub(r"(\.\d\d)\d+", r"\1", tag[0]), body
+    )  # halves its size
     return f'<svg viewBox="0 0 {72 * width:g} {72 * height:g}">{" ".join(body.split())}'

@@ -7,14 +7,14 @@ from itertools import zip_longest
 import numpy as np
 from matplotlib.axes import Axes
 
-from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.arrays import Floats, thinned
 from anomaly_cli.core.decision.events import Event
 from anomaly_cli.core.features.columns import HUGE
 from anomaly_cli.core.times import DAY
 from anomaly_cli.output.charts.axes import envelope, inches, label_dates, label_numbers
 from anomaly_cli.output.charts.canvas import ANOMALOUS, FAINT, NORMAL, label
 from anomaly_cli.output.findings import OddRow, slices, span_of
-from anomaly_cli.output.recording import CHARTED, Recording
+from anomaly_cli.output.recording import CHARTED, LISTED, Recording
 
 MOST_GROUPS = 20
 BAND, BLUSH, SLATE = "#cfdff0", "#fbe3e0", "#3d4f63"
@@ -58,13 +58,13 @@ def bands(
     for axes, panel in zip(stack, panels, strict=True):
         readings = recording.around(incident) if incident else recording.of_group(panel.group)
         own = [each for each in recording.incidents if (each.group or "") == (panel.group or "")]
-        spans = _spans(recording, [incident] if incident else own)
+        spans = _spans(recording, [incident] if incident else own[:LISTED])
         per = panel.per or ("second" if panel.column in recording.counters else None)
         cells = readings.cells[:, recording.columns.names.index(panel.column)] * SECONDS[per]
         _band(
             axes,
             readings.clock,
-            np.where(np.abs(cells) < HUGE, cells, np.nan),
+            cells,
             spans,
             sampled=recording.is_thinned,
         )
@@ -93,7 +93,7 @@ def number_incidents(axes: Axes, recording: Recording, height: Callable[[Event],
 
 
 def _band(axes: Axes, clock: Floats, cells: Floats, spans: Floats, *, sampled: bool) -> None:
-    (values, low, high), x = cells.T, clock / DAY
+    (values, low, high), x = np.where(np.abs(cells) < HUGE, cells, np.nan).T, clock / DAY
     low = low if (values < 0).any() else np.maximum(low, 0)
     starts, ends = np.sort(spans, axis=0).T
     bars, across = [(first / DAY, (last - first) / DAY) for first, last in spans], axes.get_xaxis_transform()
@@ -107,10 +107,13 @@ def _band(axes: Axes, clock: Floats, cells: Floats, spans: Floats, *, sampled: b
     odd = (starts.searchsorted(clock, "right") > ends.searchsorted(clock)) & (
         (values < low) | (values > high)
     )
-    cell = slices(x, int(25 * inches(axes)))[odd] * 20 + slices(values[odd], 20)
+    cell = slices(x, int(20 * inches(axes)))[odd] * 8 + slices(values[odd], 8)
     marks = np.flatnonzero(odd)[np.unique(cell, return_index=True)[1]]
-    size, crowded = 18 if len(marks) < 30 else 6, len(marks) > 300
+    size, crowded = 18 if len(marks) < 30 else 6, len(marks) > 60
     axes.scatter(x[marks], values[marks], size, ANOMALOUS, linewidths=0, zorder=3, rasterized=crowded)
+    for sign, edge, shape in ((1, 0.95, "^"), (-1, 0.05, "v")):  # off any scale
+        beyond = thinned(x[sign * cells[:, 0] >= HUGE], 20)
+        axes.plot(beyond, np.full(len(beyond), edge), shape, color=ANOMALOUS, markersize=5, transform=across)
     axes.margins(y=0.1)
     axes.locator_params("y", nbins=3, min_n_ticks=2)
     label_numbers(axes.yaxis)

@@ -12,12 +12,11 @@ from anomaly_cli.output.charts import series
 from anomaly_cli.output.events import silent_words
 from anomaly_cli.output.findings import OddRow
 from anomaly_cli.output.reasons import sentence
-from anomaly_cli.output.recording import CHARTED, Recording, last_instant
+from anomaly_cli.output.recording import CHARTED, LISTED, Recording, last_instant
 from anomaly_cli.output.report import Run
 from anomaly_cli.output.report.page import Chart, banner, write
 from anomaly_cli.output.report.rows import listing
 
-LISTED = 100
 BESIDE_TEXT = 6.0  # inches
 ODD_ROWS = 5  # are shown where there is no incident
 
