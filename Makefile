@@ -6,7 +6,7 @@ demo: .venv/has-plot
 	mkdir -p build
 	.venv/bin/anomaly fit sample_data/train.csv --by host -o build/demo.npz
 	.venv/bin/anomaly tune build/demo.npz sample_data/validation.csv --label label
-	.venv/bin/anomaly score build/demo.npz sample_data/test.csv --top 5 --explain --plot build/demo.png
+	.venv/bin/anomaly score build/demo.npz sample_data/test.csv --top 5 --explain --report build/report.html
 	.venv/bin/anomaly evaluate build/demo.npz sample_data/test.csv --label label
 
 test: .venv/has-dev

@@ -14,7 +14,7 @@ def _moment(clock: float, *, dated: bool = True, timed: bool = True) -> str:
     return ", ".join([f"{time:%a} {time.day} {time:%b %Y}"] * dated + [hour] * timed)
 
 
-def period(span: Floats | tuple[float, float]) -> str:
+def period(span: Floats) -> str:
     """Such as `Wed 11 Mar 2026, 08:00 to 09:30`; nothing if it is not known."""
     if np.isnan(span).any():
         return ""

@@ -2,7 +2,7 @@
 
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.words import count
-from anomaly_cli.output.charts import series
+from anomaly_cli.output.charts.bands import bands, most_to_blame
 from anomaly_cli.output.charts.canvas import picture
 from anomaly_cli.output.charts.evaluation import Evaluation
 from anomaly_cli.output.charts.scores import boundary, scores_along
@@ -21,9 +21,7 @@ def plot_evaluation(path: str, evaluation: Evaluation) -> None:
 def plot_scores(
     path: str, model: Model, findings: Findings, flagged: int, recording: Recording | None
 ) -> None:
-    panels = (
-        series.most_to_blame(recording, findings.oddest) if recording and len(recording.readings.keys) else []
-    )
+    panels = most_to_blame(recording, findings.oddest) if recording and len(recording.readings.keys) else []
     widths = [7, 4.5] if len(model.columns.names) == 2 and not recording else [10]
     with picture(path, sum(widths), 2.2 + 1.6 * max(len(panels), 1)) as figure:
         grid = figure.subplots(1 + len(panels), len(widths), sharex="col", width_ratios=widths, squeeze=False)
@@ -34,5 +32,5 @@ def plot_scores(
         for axes in beside:
             boundary(axes, model, findings)
         if recording and panels:
-            series.bands(below, recording, panels)
+            bands(below, recording, panels)
             below[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, borderpad=0)

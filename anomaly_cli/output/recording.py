@@ -11,7 +11,7 @@ import numpy as np
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.decision.events import Event
 from anomaly_cli.core.decision.incidents import Incidents
-from anomaly_cli.core.groups import numbered
+from anomaly_cli.core.groups import Groups, numbered
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.series.verdicts import Verdicts
 from anomaly_cli.output.findings import span_of
@@ -96,13 +96,10 @@ class Recording:
 
     def _add(self, verdicts: Verdicts) -> None:
         groups, times, rows = verdicts.groups, verdicts.times, len(verdicts.scores)
-        ids = numbered(groups.names if groups else [""], self.ids)[
-            groups.codes if groups else np.zeros(rows, int)
-        ]
+        groups = groups or Groups(np.zeros(rows, int), [""])
+        ids, keys = numbered(groups.names, self.ids)[groups.codes], self._random.random(rows)
         cells = np.stack([verdicts.observed, verdicts.low, verdicts.high], axis=2)
-        readings = Readings(
-            self._random.random(rows), ids, times.instants, times.clock, verdicts.chart_scores, cells
-        )
+        readings = Readings(keys, ids, times.instants, times.clock, verdicts.chart_scores, cells)
         self.counters.update(compress(self.columns.feature_names, verdicts.counter.sum(axis=0)))
         scored = ~np.isnan(verdicts.scores)
         self._keep(readings[scored & ~np.isnan(times.instants)], int(scored.sum()))
@@ -128,10 +125,8 @@ class Recording:
         for incident in self.incidents[: 2 * CHARTED]:
             keys[self._near(incident)] /= 1000
         keys[-self._room // 2 :] = 0
-        self._parts, self.is_thinned = (
-            [readings[np.sort(np.argpartition(keys, self._room)[: self._room])]],
-            True,
-        )
+        self._parts = [readings[np.sort(np.argpartition(keys, self._room)[: self._room])]]
+        self.is_thinned = True
 
     def of_group(self, group: str | None) -> Readings:
         return self.readings[self.readings.groups == self.ids.get(group or "")]
@@ -143,16 +138,14 @@ class Recording:
         readings, end = self.readings, last_instant(incident)
         context = max(CONTEXT_STEPS * self.step, end - incident.start)
         own = readings.groups == self.ids.get(incident.group or "")
-        return np.asarray(
-            own & (readings.instants >= incident.start - context) & (readings.instants <= end + context)
-        )
+        near = (readings.instants >= incident.start - context) & (readings.instants <= end + context)
+        return np.asarray(own & near)
 
-    def clock_span(self, incident: Event) -> tuple[float, float]:
-        """Its start and end, at the UTC offset of the rows nearest to them."""
+    def clock_spans(self, incidents: Iterable[Event]) -> Floats:
+        """The start and end of each, at the UTC offset of the rows nearest to them."""
         instants, offsets = self._offsets
-        ends = np.array([incident.start, last_instant(incident)])
-        first, last = ends + offsets[np.maximum(instants.searchsorted(ends, "right") - 1, 0)]
-        return float(first), float(last)
+        ends = np.reshape([(incident.start, last_instant(incident)) for incident in incidents], (-1, 2))
+        return np.asarray(ends + offsets[np.maximum(instants.searchsorted(ends, "right") - 1, 0)])
 
     @property
     def zone(self) -> str | None:
@@ -165,9 +158,8 @@ class Recording:
     @cached_property
     def _offsets(self) -> tuple[Floats, Floats]:
         instants, rows = np.unique(self.readings.instants, return_index=True)
-        return instants, np.append(
-            self.readings.clock[rows] - instants, self._series.span[3] - self._series.span[2]
-        )
+        _, _, instant, clock = self._series.span  # without any rows, the offset is that of the history's end
+        return instants, np.append(self.readings.clock[rows] - instants, clock - instant)
 
 
 def last_instant(incident: Event) -> float:

@@ -26,10 +26,13 @@ def descriptor(path: str) -> int | None:
 
 
 def check_destinations(paths: Iterable[str | None], inputs: Iterable[str]) -> None:
-    """Before any work is done, refuse a path that is one of the inputs or has no folder."""
+    """Before any work is done, refuse a path that is one of the inputs or outputs, or has no folder."""
     taken = {_identity(0 if name == "-" else name) for name in inputs} - {None}
+    written: set[str] = set()
     for path in filter(None, paths):
-        number = descriptor(path)
+        if (number := descriptor(path)) is None and os.path.realpath(path) in written:
+            raise UserError(f"two outputs would be written to {path}. Choose another name for one.")
+        written.add(os.path.realpath(path))
         if _identity(path if number is None else number) in taken:
             name = "standard output" if number == 1 else path
             raise UserError(f"{name} is also an input, and writing would destroy it. Choose another name.")

@@ -105,7 +105,8 @@ def test_evaluate_with_one_class(anomaly, label):
 
 @pytest.mark.usefixtures("model")
 @pytest.mark.parametrize(
-    ("path", "message"), [("train.csv", ".html"), ("no/r.html", "folder does not exist")]
+    ("path", "message"),
+    [("train.csv", ".html"), ("no/r.html", "folder does not exist")],
 )
 def test_a_bad_destination_is_refused_before_the_work(anomaly, path, message):
     result = anomaly(f"score m.npz train.csv --report {path}", code=2)
@@ -158,6 +159,7 @@ def test_the_order_of_the_rows_and_their_files_change_no_incident(anomaly):
 
 @pytest.mark.usefixtures("fleet")
 def test_what_an_earlier_run_opened_is_still_reported(anomaly, random):
+    assert "two outputs" in anomaly("watch m.npz x.csv --state r.html --report ./r.html", code=2).err
     write_fleet("x.csv", random, range(8, 10), faults=[("web", 94, 50)], silent_from=50)
     for rows in ("146 rows", "0 rows"):
         anomaly("watch m.npz x.csv --state s --report r.html")

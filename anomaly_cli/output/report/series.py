@@ -6,9 +6,10 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
+from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.decision.events import Event
 from anomaly_cli.core.words import duration_words
-from anomaly_cli.output.charts import series
+from anomaly_cli.output.charts import bands, fleet
 from anomaly_cli.output.events import silent_words
 from anomaly_cli.output.findings import OddRow
 from anomaly_cli.output.reasons import sentence
@@ -25,7 +26,7 @@ ODD_ROWS = 5  # are shown where there is no incident
 class Card:
     rank: int
     event: Event
-    span: tuple[float, float]
+    span: Floats
     length: str
     reasons: list[str]
     chart: Chart | None
@@ -51,28 +52,27 @@ def write_series(
         overview=_overview(recording, oddest) if len(recording.readings.keys) else None,
         cards=[_card(recording, rank, event) for rank, event in enumerate(incidents[:LISTED], 1)],
         charted=CHARTED,
-        lanes=series.MOST_GROUPS,
+        lanes=fleet.MOST_LANES,
     )
 
 
 def _overview(recording: Recording, oddest: Sequence[OddRow]) -> Chart | None:
     if len(recording.ids) > 1:
-        height = 0.55 + 0.25 * min(len(recording.ids), series.MOST_GROUPS + 1)
+        height = 0.55 + 0.25 * min(len(recording.ids), fleet.MOST_LANES + 1)
         return banner(
-            "Incidents against time", lambda figure: series.fleet(figure.subplots(), recording), height
+            "Incidents against time", lambda figure: fleet.fleet(figure.subplots(), recording), height
         )
-    if not (panels := series.most_to_blame(recording, oddest)):
+    if not (panels := bands.most_to_blame(recording, oddest)):
         return None
     draw = partial(_stacked, recording=recording, panels=panels, incident=None)
     return banner("The columns and their expected bands", draw, 0.9 + len(panels))
 
 
 def _card(recording: Recording, rank: int, event: Event) -> Card:
-    first, last = recording.clock_span(event)
     chart = None
     if (
         rank <= CHARTED
-        and (panels := series.panels_of(recording, event))
+        and (panels := bands.panels_of(recording, event))
         and len(recording.around(event).keys)
     ):
         draw = partial(_stacked, recording=recording, panels=panels, incident=event)
@@ -81,15 +81,20 @@ def _card(recording: Recording, rank: int, event: Event) -> Card:
         [silent_words(event)] if event.kind == "silent" else [sentence([each]) for each in event.reasons]
     )
     seconds = last_instant(event) - event.start
-    return Card(rank, event, (first, last), duration_words(seconds) if seconds > 0 else "", reasons, chart)
+    return Card(
+        rank,
+        event,
+        recording.clock_spans([event])[0],
+        duration_words(seconds) if seconds > 0 else "",
+        reasons,
+        chart,
+    )
 
 
-def _stacked(
-    figure: Figure, recording: Recording, panels: list[series.Panel], incident: Event | None
-) -> None:
+def _stacked(figure: Figure, recording: Recording, panels: list[bands.Panel], incident: Event | None) -> None:
     stack = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0].tolist()
-    series.bands(stack, recording, panels, incident)
+    bands.bands(stack, recording, panels, incident)
     if incident is None:
         low, high = stack[0].get_ylim()
         stack[0].set_ylim(low, top := high + (high - low) / 8)
-        series.number_incidents(stack[0], recording, lambda _: top, -9)
+        fleet.number_incidents(stack[0], recording, lambda _: top, -9)
