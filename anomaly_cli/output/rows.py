@@ -204,7 +204,7 @@ def _with_decimal(cells: pa.Array, old: str, new: str) -> pa.Array:
 def _holds(cells: pa.Array, characters: bytes) -> bool:
     """A quick test that spares most columns a search cell by cell."""
     text = joined(cells).to_pybytes()
-    return len(text.translate(None, characters)) < len(text)
+    return any(character in text for character in characters)
 
 
 def _csv_cells(cells: pa.Array, delimiter: str) -> pa.Array:

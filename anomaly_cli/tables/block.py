@@ -86,19 +86,18 @@ class Block(ABC):
             return self, values, [pa.array([], pa.string()) for _ in textual]
         block, frame = self._parse(numeric, textual)
         missing = MissingValues(self.read_options.na, NO_NUMBER)
-        plain = frame.select_dtypes("number")
-        numbers = dict(zip(plain.columns.tolist(), plain.to_numpy(float, na_value=np.nan).T, strict=True))
+        columns = dict(frame.items())
         for at, column in enumerate(numeric):
-            if column not in numbers:
-                cells = as_text(pa.array(frame[column].astype("str")))
-                unit = units[at] if units else ""
-                found, bad = read_numbers(cells, self.decimal or ".", unit)
-                numbers[column] = np.where(absent := missing.among(cells, bad), np.nan, found)
-                block = block.rejecting(bad & ~absent, column, partial(self._not_a_number, cells, unit))
-            values[:, at] = numbers[column]
+            if columns[column].dtype.kind in "fiu":
+                values[:, at] = columns[column].to_numpy()
+                continue
+            cells, unit = as_text(pa.array(columns[column].astype("str"))), units[at] if units else ""
+            found, bad = read_numbers(cells, self.decimal or ".", unit)
+            values[:, at] = np.where(absent := missing.among(cells, bad), np.nan, found)
+            block = block.rejecting(bad & ~absent, column, partial(self._not_a_number, cells, unit))
         if missing.values:
             values[np.isin(values, missing.values)] = np.nan
-        return block, values, [as_text(pa.array(frame[column]), keep_times=True) for column in textual]
+        return block, values, [as_text(pa.array(columns[column]), keep_times=True) for column in textual]
 
     def texts(self, columns: Sequence[int]) -> list[pa.Array]:
         """The cells of some columns, without their quotes."""

@@ -116,8 +116,8 @@ def test_parquet_of_any_type_comes_back_as_csv(anomaly):
     }
     pq.write_table(pa.table(columns), "x.parquet")
     assert [list(row.values())[:5] for row in anomaly("score m.npz x.parquet").rows()] == [
-        ["10.0", "20", "1970-01-01 01:00:00+0100", "[1, 2]", "\\xff"],
-        ["", "21.5", "1970-01-01 01:00:01.500+0100", "", ""],
+        ["10.0", "20", "1970-01-01 01:00:00+01:00", "[1, 2]", "\\xff"],
+        ["", "21.5", "1970-01-01 01:00:01.500+01:00", "", ""],
     ]
 
 

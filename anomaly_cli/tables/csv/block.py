@@ -75,7 +75,7 @@ class CsvBlock(Block):
             raise UserError(
                 f"{self.place(0)}: cannot tell where the rows from here on end. Check their quotes."
             )
-        if numeric and not any(kind.kind in "fiu" for kind in frame.dtypes):
+        if numeric and not any(frame[at].dtype.kind in "fiu" for at in numeric):
             self._refuse_new_header(frame[numeric[0]])
         return block, frame
 

@@ -37,7 +37,7 @@ class CsvTable:
     def _open(self, expected: Sequence[str]) -> tuple[Dialect, list[bytes], bytes]:
         """The dialect, the lines above the first row, and the bytes already read below them."""
         skipped = self.read_options.skip_lines
-        head, dialect, ended, most = b"", None, False, skipped + 2 * SAMPLE_ROWS
+        head, dialect, ended, most = b"", None, False, skipped + (8 if expected else 2 * SAMPLE_ROWS)
         lines: list[bytes] = []
         while dialect is None:
             if len(lines) == most:
