@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.times import DAY
-from anomaly_cli.tables.times import read_times
+from anomaly_cli.tables.times import EPOCH_FORMAT, FIRST_EPOCH, read_times
 
 NEARLY_ALL = 0.9
 EPOCHS = (9e8, 4e9)  # 1998 to 2096. Other numbers are times only if --time says so
@@ -18,6 +18,16 @@ DATE_START = r"\d[-/.,年 ]+[\pL\d]+[-/.,月 ]+\d|\d{8}|^\d{4}[-/]\d|\pL\.? \d\d
 TIME_OF_DAY = r"(?i)^ *\d\d?(:\d\d(:\d\d([.,]\d+)?)?|\.\d\d\.\d\d)(\pZ?[ap]m)? *$"
 HOUR_NAMES = ("hour", "hr")
 TIME_NAMES = re.compile(r"(?i)time|date|epoch|^ts?$|_(at|ts)$")
+DATE_NAMES = re.compile(r"(?i)date|stamp|^time$")
+NUMBER, COMPACT_DATE = r"^ *[+-]?[\d.,]+([eE][+-]?\d+)? *$", r"^ *(19|20)(\d{6}|\d{10}|\d{12}) *$"
+
+
+def counts_seconds(name: str, cells: pa.Array) -> bool:
+    """Whether a column that is said to be the time holds small numbers, such as elapsed seconds."""
+    if not _mostly(cells, NUMBER) or _mostly(cells, COMPACT_DATE):
+        return False
+    small = read_times(cells, form=EPOCH_FORMAT).instants < FIRST_EPOCH
+    return bool(small.mean() > 0.5 and not _merit(name, cells, None, first=False))
 
 
 def find_time(head: Mapping[str, pa.Array], form: str | None) -> list[str]:
@@ -25,7 +35,8 @@ def find_time(head: Mapping[str, pa.Array], form: str | None) -> list[str]:
     merits = {
         name: merit
         for at, (name, cells) in enumerate(head.items())
-        if (form or _mostly(cells[:20], DATE_START)) and (merit := _merit(name, cells, form, first=at == 0))
+        if (form or TIME_NAMES.search(name) or _mostly(cells[:20], DATE_START))
+        and (merit := _merit(name, cells, form, first=at == 0))
     }
     if not merits:
         return []
@@ -45,10 +56,14 @@ def _merit(name: str, cells: pa.Array, form: str | None, *, first: bool) -> tupl
     steps = steps[steps != 0]
     ordered = len(steps) > 0 and abs(np.sign(steps).mean()) > 0.8
     sure = True
-    if times.zoned and _mostly(cells, r"^[\d.,eE+ -]+$") and not _mostly(cells, r"\d-\d"):
+    if _mostly(cells, NUMBER) and not _mostly(cells, COMPACT_DATE) and form in (None, EPOCH_FORMAT):
         sure = bool(TIME_NAMES.search(name))
-        ticks = ordered and len(steps) >= FEWEST_STEPS and _ticks(np.abs(steps), first=first)
-        if not (EPOCHS[0] < np.quantile(clock, 0.05) and clock.max() < EPOCHS[1] and (sure or ticks)):
+        running = ordered and len(steps) >= FEWEST_STEPS
+        if times.zoned:
+            likely = sure or (running and _ticks(np.abs(steps), first=first))
+        else:  # a spreadsheet's days, or else sorted response times
+            likely = running and bool(DATE_NAMES.search(name))
+        if not (likely and EPOCHS[0] < np.quantile(clock, 0.05) and clock.max() < EPOCHS[1]):
             return None
     return len(steps) > 0, sure, ordered, bool((clock % DAY).any())
 

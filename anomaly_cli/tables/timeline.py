@@ -22,8 +22,8 @@ from anomaly_cli.tables.names import locate, require
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source
 from anomaly_cli.tables.survey import ColumnOptions, survey
-from anomaly_cli.tables.time_column import find_time, may_name_groups
-from anomaly_cli.tables.times import joined_cells, read_times
+from anomaly_cli.tables.time_column import counts_seconds, find_time, may_name_groups
+from anomaly_cli.tables.times import EPOCH_FORMAT, joined_cells, read_times
 
 HEAD_ROWS, HEAD_CELLS = 1000, 100_000  # the time column is chosen by this much of the top
 FLEET_TIMES, FLEET_ROWS = 200, 50_000  # and the groups by the rows of the first few times, wherever they are
@@ -59,8 +59,9 @@ def survey_with_time(
         raise UserError(f"--counters {listed(odd)}: not a numeric column of the model. See --columns.")
     features = named(*own.columns, *own.categorical, *own.log, *own.only_high, *own.only_low, *counters)
     taken = {*features, *named(*own.ignore, *filter(None, [label])), *columns.by_columns}
-    head = look.head([name for name in header if name not in taken])
-    time = named(*time_options.time) or find_time(head, read_options.time_format)
+    time = named(*time_options.time)
+    head = look.head([name for name in header if name not in taken or name in time])
+    time = time or find_time(head, read_options.time_format)
     if both := [name for name in time if name in features]:
         raise UserError(f"{quoted(both[0])} cannot be both a feature and the time.")
     names = [name for name in columns.names if name not in time]
@@ -71,6 +72,13 @@ def survey_with_time(
             raise UserError(f"found no time column in {sources[0].name}. Name it with --time.")
         return columns, left_out
 
+    if (
+        len(time) == 1
+        and time[0] in head
+        and not read_options.time_format
+        and counts_seconds(time[0], head[time[0]])
+    ):
+        look = replace(look, read_options=replace(read_options, time_format=EPOCH_FORMAT))
     order = look.day_order(time)
     if order.doubtful_days > 1:
         if any(vars(time_options).values()) or len(order.doubtful) >= FEWEST_TIMES:
@@ -81,7 +89,7 @@ def survey_with_time(
         names=names,
         time=time,
         timezone=time_options.timezone,
-        time_format=read_options.time_format,
+        time_format=look.read_options.time_format,
         day_first=order.day_first,
         zoned=look.first_times(time, order).zoned,
         counters=counters,

@@ -31,6 +31,9 @@ REWRITTEN = {
     r"^([a-z]{3} [a-z]{3} +\d\d?)( \d.*) (\d{4})$": r"\1 \3\2",
 }
 COMPACT_DATES = [(1.9e7, 2.1e7), (1.9e11, 2.1e11), (1.9e13, 2.1e13)]
+EPOCH_FORMAT = "%s"  # every number counts from 1970, however small
+FIRST_EPOCH = 1e8  # 1973. Without that format, a smaller number is a spreadsheet's date or no time at all
+SERIAL_DAYS, SERIAL_1970 = (20_000, 80_000), 25_569
 
 Reading = tuple[Floats, Floats]  # the clock as written, and its UTC offset or NaN, in seconds
 
@@ -51,7 +54,7 @@ def read_times(
     if pa.types.is_timestamp(cells.type):
         clock, offsets = _native(cells)
     else:
-        clock, offsets = (None if form else _uniform(cells)) or _varied(cells, form, day_first)
+        clock, offsets = _uniform(cells, form) or _varied(cells, form, day_first)
     clock = np.where((clock > EARLIEST) & (clock < LATEST), clock, np.nan).round(6)
     stated = ~np.isnan(offsets)
     instants = np.where(stated, clock - offsets, clock)
@@ -73,14 +76,16 @@ def _native(cells: pa.Array) -> Reading:
     return seconds + np.nan_to_num(offsets), offsets
 
 
-def _uniform(cells: pa.Array) -> Reading | None:
+def _uniform(cells: pa.Array, form: str | None) -> Reading | None:
     """The quick way, for cells that are all epoch numbers or all ISO 8601."""
+    if form not in (None, EPOCH_FORMAT):
+        return None
     for kind in (pa.float64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
         with suppress(pa.ArrowInvalid):
             cells[:1].cast(kind)  # a cast that fails is slow
             if kind == pa.float64():
                 numbers = _floats(cells)
-                return None if _is_compact(numbers).any() else (_since_1970(numbers), np.zeros(len(cells)))
+                return None if not form and _is_compact(numbers).any() else _counted(numbers, form)
             seconds = _floats(pc.divide(cells.cast(kind).cast(pa.int64()), 1000)) / 1e6
             offsets = _iso_offsets(cells) if kind.tz else np.full(len(cells), np.nan)
             return seconds + np.nan_to_num(offsets), offsets
@@ -100,9 +105,9 @@ def _varied(cells: pa.Array, form: str | None, day_first: bool) -> Reading:
     clock, offsets = _written(pc.ascii_lower(texts), day_first)
     numeric = pc.match_substring_regex(texts, r"^[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?$")
     numbers = _numbers(pc.if_else(numeric, texts, None))
-    epochs = ~np.isnan(numbers) & (np.isnan(clock) | ~_is_compact(numbers))
-    clock, offsets = np.where(epochs, _since_1970(numbers), clock), np.where(epochs, 0, offsets)
-    if form:
+    counted = ~np.isnan(numbers) & (np.isnan(clock) | ~_is_compact(numbers) | (form == EPOCH_FORMAT))
+    clock, offsets = np.where(counted, _counted(numbers, form), [clock, offsets])
+    if form and form != EPOCH_FORMAT:
         told, told_offsets = _as_told(texts, form, offsets)
         clock, offsets = np.where(np.isnan(told), [clock, offsets], [told, told_offsets])
     codes = encoded.indices.to_numpy()
@@ -161,9 +166,13 @@ def _offsets(sign: pa.Array, hours: pa.Array, minutes: pa.Array) -> Floats:
     return np.where(_is(sign, "-"), -60, 60) * (_numbers(hours) * 60 + np.nan_to_num(_numbers(minutes)))
 
 
-def _since_1970(numbers: Floats) -> Floats:
-    """Seconds to nanoseconds. Their sizes tell them apart for any date after 1973."""
-    return np.asarray(numbers / np.array([1, 1e3, 1e6, 1e9])[np.searchsorted([1e11, 1e14, 1e17], numbers)])
+def _counted(numbers: Floats, form: str | None) -> Reading:
+    """Seconds to nanoseconds since 1970, or a spreadsheet's days. Their sizes tell them apart."""
+    seconds = numbers / np.array([1, 1e3, 1e6, 1e9])[np.searchsorted([1e11, 1e14, 1e17], numbers)]
+    if form == EPOCH_FORMAT or not (small := numbers < FIRST_EPOCH).any():
+        return seconds, np.zeros(len(numbers))
+    days = np.where(np.searchsorted(SERIAL_DAYS, numbers) == 1, numbers - SERIAL_1970, np.nan)
+    return np.where(small, np.round(days * DAY), seconds), np.where(small, np.nan, 0)
 
 
 def _is_compact(numbers: Floats) -> Mask:

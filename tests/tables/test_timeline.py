@@ -34,6 +34,7 @@ def fleet(times=HOURS, **levels):
         ({"note": "x", "clock": EPOCHS}, "clock"),
         ({"note": "x", "clock": EPOCHS * 1000 + np.arange(120) % 7}, "clock"),
         ({"day": pd.date_range("2026-01-01", periods=90).strftime("%Y%m%d")}, "day"),
+        ({"Date": (46083 + np.arange(120) / 24).round(6)}, "Date"),
         ({"born": np.tile(HOURS[[5, 1, 9]], 40), "seen": HOURS}, "seen"),
         ({"boot_time": EPOCHS[0], "clock": EPOCHS}, "clock"),
         ({"Date": HOURS.strftime("%d/%m/%Y"), "Time": HOURS.strftime("%H.%M.%S")}, ["Date", "Time"]),
@@ -60,6 +61,9 @@ def test_what_leaves_time_out(fit, options):
 def test_a_named_time_goes_with_any_model(fit):
     report = fit({"step": np.arange(120) * 2.5}, "--time step --model gaussian")
     assert (report["time"], report["columns"]) == ("step", ["value"])
+    assert report["step_seconds"] == 2.5
+    assert fit({"t": 46083 + np.arange(120)}, "--time t")["step_seconds"] == 1
+    assert fit({"date": 46083 + np.arange(120)}, "--time date")["step_seconds"] == 86_400
 
 
 @pytest.mark.parametrize(

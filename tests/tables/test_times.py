@@ -41,6 +41,7 @@ FORMS = {
         "20260302140500",
         "202603021405",
         "20260302 14:05",
+        "46083.586806",
     ],
     "2026-03-02T00:00:00": ["2026-03-02", "20260302", "2/3/2026 12:00 AM", "2026-03-01 24:00"],
     "2026-03-01T00:00:00": ["2026-03"],
@@ -80,6 +81,8 @@ def test_a_cell_reads_the_same_alone_and_beside_others(cell, meant):
         "9999-12-31",
         "10.0.0.1",
         "inf",
+        "0",
+        "1234",
         "1e99",
     ],
 )
@@ -93,6 +96,7 @@ def test_two_columns_are_joined():
 
 
 def test_a_given_format_comes_first():
+    assert read("0", "46083", "20260302", form="%s").instants.tolist() == [0, 46083, 20260302]
     times = read("03/02/2026 14:05", "03/02/2026", "2026-03-02", form="%m/%d/%Y %H:%M")
     assert [written(times, row)[:10] for row in range(3)] == ["2026-03-02"] * 3
     assert written(read("26|061|14:05+0100", form="%y|%j|%H:%M%z")) == "2026-03-02T14:05:00+01:00"

@@ -24,8 +24,8 @@ def _encoding(_context: click.Context, _option: click.Parameter, value: str | No
 
 
 def _time_format(_context: click.Context, _option: click.Parameter, form: str | None) -> str | None:
-    if form is None or form == "%s":  # epoch numbers need none
-        return None
+    if form is None or form == "%s":  # epoch numbers, which pandas has no format for
+        return form
     import pandas as pd
 
     form = form.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S")
