@@ -4,12 +4,14 @@ import codecs
 import os
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 from anomaly_cli.tables.source import CHUNK_BYTES, Source
 
 CHECKED_BYTES = 4096  # at each end of what has been read, to tell that it is still the same file
-WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+BINARY_MARKS = (b"PAR1", b"PK\x03\x04")  # Parquet and workbooks have no lines
 
 
 class Bookmark(NamedTuple):
@@ -27,7 +29,9 @@ class Log(Source):
         self._start, self._end, self._head = bookmark, bookmark, b""
 
     def chunks(self, encoding: str | None, *, keep: bool = False) -> Iterator[bytes]:
-        if encoding or self._decompress or self.is_stream or not os.path.isfile(self.name):
+        if self._decompress:  # it was written whole
+            return super().chunks(encoding, keep=keep)
+        if encoding or self.is_stream or not os.path.isfile(self.name):
             return _whole_lines(super().chunks(encoding, keep=keep))
         return self._resumed()
 
@@ -44,7 +48,7 @@ class Log(Source):
 
     def _resumed(self) -> Iterator[bytes]:
         with open(self.name, "rb") as file:
-            if file.read(2) in WIDE_MARKS:
+            if file.read(4).startswith((*WIDE_MARKS, *BINARY_MARKS)):
                 yield from _whole_lines(super().chunks(None))
                 return
             if _checksum(file, self._start.offset) != self._start.checksum:  # rotated, or written anew
@@ -66,7 +70,10 @@ def _checksum(file: BinaryIO, offset: int) -> int:
 
 def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """A line that never ends is passed on once it is a chunk long, for the reader to refuse in time."""
-    rest = b""
+    first, rest = next(chunks, b""), b""
+    chunks = chain([first], chunks)
+    if first.startswith(BINARY_MARKS):
+        yield from chunks
     for chunk in chunks:
         data = rest + chunk
         end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1 or len(data) * (len(data) > CHUNK_BYTES)

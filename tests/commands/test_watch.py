@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fleets import HOSTS, at, brief, during, eventful, fleet, text
-from support import write
+from support import shell, write
 
 from anomaly_cli.storage import state_file
 
@@ -164,6 +164,20 @@ def test_any_way_of_cutting_the_input_gives_the_lines_of_one_run(watch, way, see
         top = "" if way == "rotated" and start % 2 else header
         told += watch(top + "".join(lines[start:cut]) + unfinished, "--state s").out
     assert told == whole
+
+
+def test_other_formats_tell_the_same_once(anomaly, watch):
+    whole, table = watch(eventful()).out, eventful()
+    table.assign(at=pd.to_datetime(table["at"])).to_parquet("x.parquet", index=False)
+    table.to_json("x.jsonl", orient="records", lines=True)
+    table.to_csv("x.csv.gz", index=False)
+    table.to_csv("wide.csv", index=False, encoding="utf-16")
+    for name in ("x.parquet", "x.jsonl", "x.csv.gz", "wide.csv"):
+        assert [anomaly(f"watch m.npz {name} --state {name}.s --format jsonl").out for _ in "12"] == [
+            whole,
+            "",
+        ]
+    assert shell("cat x.parquet | anomaly watch m.npz --state s --format jsonl").stdout == whole
 
 
 def test_a_grown_file_is_read_from_where_it_had_ended(watch):

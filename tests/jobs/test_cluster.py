@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+from fleets import eventful, fleet, text
 from support import correlated, every_model, write, write_csv
 
 from anomaly_cli.core.errors import UserError
@@ -89,6 +90,16 @@ def test_a_cluster_gives_the_local_report(anomaly, address, files):
         anomaly(f"score m.npz --output-dir out --report r.html {options}", *files)
         pages.append(Path("r.html").read_text().partition("<footer>")[0])
     assert pages[0] == pages[1] and "<mark" in pages[0]
+
+
+def test_a_cluster_gives_the_local_series(anomaly, address):
+    train = [write(f"train-{day}.csv", text(fleet(144 * day, 144 * day + 144))) for day in range(7)]
+    test = write("a.csv", text(eventful().loc[:1310])), write("b.csv", text(eventful().loc[1311:]))
+    results = []
+    for options in ("", f"--scheduler {address}"):
+        report = anomaly(f"fit -o m.npz --last 6d --json {options}", *train).json
+        results.append((report, anomaly(f"score m.npz --explain {options}", *test).out))
+    assert results[0] == results[1] and report["seasons"] == [86_400]
 
 
 def test_a_classic_svdd_gathers_its_rows(anomaly, address, files):
