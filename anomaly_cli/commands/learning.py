@@ -1,6 +1,7 @@
 """The time options, applied to what `fit` and `scan` have read."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from anomaly_cli.commands.options import textbook_options
 from anomaly_cli.core.fitting.timed import train_with_time
@@ -19,4 +20,6 @@ def learnt(
 ) -> Model:
     """`alone` fits the model that judges each row by itself, which is used unless time does better."""
     how = {"forced": bool(asked and asked.time), "own_detector": bool(textbook_options()), "scan": scan}
-    return train_with_time(read.summary, read.history, job.columns, job.settings, alone, **how)
+    model = train_with_time(read.summary, read.history, job.columns, job.settings, alone, **how)
+    complete = [name for at, name in enumerate(job.columns.names) if at not in read.incomplete]
+    return replace(model, columns=replace(model.columns, complete=complete))

@@ -86,17 +86,18 @@ def finish_scoring(
     left_out: Mapping[str, str] | None = None,
 ) -> None:
     """Draw the picture and the report, say what became of the rows, and exit accordingly."""
+    unchecked = list(_unchecked(job, tally, left_out or {}))
     if job.output.is_drawn:
         from anomaly_cli.commands.showing import show_scores
 
         notes = [
             *filter(None, [failure]),
-            *lacking_notes(tally.lacking),
+            *unchecked,
             *_notes(job, tally),
             *tally.problems,
         ]
         show_scores(job, tally, notes, left_out or {})
-    warn_of(lacking_notes(tally.lacking), quiet=quiet)  # an all-clear that could not see them is not one
+    warn_of(unchecked, quiet=quiet)  # an all-clear that could not see them is not one
     warn_of(_notes(job, tally), quiet=quiet or is_silent(job, tally))
     if tally.unreadable and not job.read_options.skip_bad_rows:
         failure = (
@@ -106,6 +107,19 @@ def finish_scoring(
     if failure:
         messages.error(failure)
     raise click.exceptions.Exit(2 if failure else int(job.output.exit_code and tally.alarms > 0))
+
+
+def _unchecked(job: "Scoring", tally: "Tally", left_out: Mapping[str, str]) -> Iterator[str]:
+    from anomaly_cli.tables.measurements import doubts
+
+    yield from lacking_notes(tally.lacking)
+    yield from doubts(left_out)
+    columns = job.model.columns
+    if not isinstance(tally.filled, int) and tally.rows > tally.unreadable:
+        expected = set(columns.complete) - set(tally.lacking)
+        unfilled = (name for name, seen in zip(columns.names, tally.filled, strict=True) if not seen)
+        if empty := [name for name in unfilled if name in expected]:
+            yield f"the input has no value for {listed(empty)}, which training always had."
 
 
 def _notes(job: "Scoring", tally: "Tally") -> Iterator[str]:

@@ -52,6 +52,7 @@ class Tally:
     pooled: int = 0  # rows whose group has no baseline of its own
     pooled_groups: list[str] = field(default_factory=list)  # the first few
     lacking: list[str] = field(default_factory=list)  # columns that an input did without
+    filled: Ints | int = 0  # the blocks in which each column has a value
     untimed: int = 0  # rows that were scored without the time that they should have had
     findings: Findings | None = None  # these two only for --plot and --report
     recording: Recording | None = None
@@ -152,6 +153,7 @@ class Scoring:
             int((~scored).sum()) - unreadable,
             rows.block.problems,
             lacking=list(rows.lacking),
+            filled=np.where(np.isnan(rows.values).all(axis=0), 0, 1),
         )
         if rows.times and self.model.by_time and not set(self.model.columns.time) & set(rows.lacking):
             tally.untimed = int(np.isnan(rows.times.instants[scored]).sum())

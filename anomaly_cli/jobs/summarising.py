@@ -25,6 +25,7 @@ class Summarised:
     blank: int = 0  # rows with no measurement
     earlier: int = 0
     lacking: list[str] = field(default_factory=list)  # columns that an input did without
+    incomplete: set[int] = field(default_factory=set)  # the columns with a missing value
 
     def note(self, *, learnt_labels: bool = False) -> str:
         """On the rows that were not used."""
@@ -74,6 +75,7 @@ class Summarising:
             total.unreadable += part.unreadable
             total.blank += part.blank
             total.earlier += part.earlier
+            total.incomplete |= part.incomplete
             total.lacking = list(dict.fromkeys(total.lacking + part.lacking))
         return total
 
@@ -98,6 +100,7 @@ class Summarising:
             result.blank += int(used.sum())
             at = slice(None) if used.all() else used
             values, groups = rows.values[at], rows.groups and rows.groups[at]
+            result.incomplete.update(np.flatnonzero(np.isnan(values).any(axis=0)).tolist())
             result.summary.add(self.columns.features(values), groups)
             if odd.any():
                 result.summary.add_anomalies(

@@ -141,7 +141,7 @@ def _timing(stored: Stored) -> dict[str, Any]:
         ZoneInfo(zone)
     require(all(isinstance(unit, str) for unit in stored.parts["units"].values()), "units")
     return {key: stored.parts[key] for key in kinds} | {
-        key: stored.texts(key) for key in ("time", "counters")
+        key: stored.texts(key) for key in ("time", "counters", "complete")
     }
 
 

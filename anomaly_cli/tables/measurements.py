@@ -15,7 +15,7 @@ from anomaly_cli.tables.units import is_known
 ID_NAMES = re.compile(r"(.*_)?(id|uid|pid|ppid|gid|tid)")
 CODE_NAMES = re.compile(
     r"(.*_)?(no|nr|num|number|code|ref|key|sn|serial|sku|ean|upc|isbn|imei|account|acct|invoice|card|last_?4"
-    r"|zip|zipcode|postcode|postal|plz|fips|phone|tel|fax|port|cost_cent(er|re))"
+    r"|zip|zipcode|postcode|postal|plz|fips|phone|tel|fax|port|cost_(center|centre))"
 )
 INDEX_NAMES = re.compile(
     r"|unnamed_\d+|index(_level_\d)?|idx|row|rownames|row_(no|num|number)|no|nr|seq|sequence|serial"

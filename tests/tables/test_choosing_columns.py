@@ -70,3 +70,18 @@ def test_each_file_has_its_own_order_and_dialect(anomaly):
 def test_too_many_columns_are_refused(anomaly, random):
     write_csv("x.csv", random.normal(size=(3, 2001)))
     assert "limit of 2,000" in anomaly("fit x.csv -o m.npz", code=2).err
+
+
+def test_an_all_clear_names_the_digits_that_it_could_not_read(anomaly):
+    write_csv("x.csv", NOISE[:, None], pressure=["120/80"] * 60, peer=["10.0.0.1"] * 60, host=["web-01"] * 60)
+    (warning,) = anomaly("scan x.csv --only-anomalies --exit-code").err.splitlines()
+    assert "'pressure' was not checked" in warning
+    assert anomaly("scan x.csv --only-anomalies --ignore pressure").err == ""
+
+
+def test_an_all_clear_names_a_column_that_has_gone_empty(anomaly):
+    write_csv("x.csv", np.column_stack([NOISE, NOISE[::-1], np.where(ROWS % 2, NOISE**2, np.nan)]))
+    anomaly("fit x.csv -o m.npz --model gaussian")
+    result = anomaly("score m.npz --only-anomalies", write("y.csv", "a,b,c\n0,,\n0,,\n"))
+    assert "no value for 'b', which" in result.err
+    assert anomaly("score m.npz --only-anomalies", write("y.csv", "a,b,c\n0,,\n0,0,\n")).err == ""
