@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint reference bench accuracy
+.PHONY: demo test lint reference bench accuracy labels
 
 demo: .venv/has-plot
 	mkdir -p build
@@ -28,6 +28,9 @@ bench: .venv/has-bench
 
 accuracy: .venv/has-bench
 	.venv/bin/python benchmarks/accuracy.py $(ARGS)
+
+labels: .venv/has-bench
+	.venv/bin/python benchmarks/labels.py $(ARGS)
 
 # Installs the package with one extra.
 .venv/has-%: pyproject.toml

@@ -58,7 +58,7 @@ def alerts(anomaly):
 
 
 @pytest.mark.parametrize(
-    "name", ["docs/models.md", "docs/alerts.md", "docs/cluster.md", "docs/report.md", "docs/watch.md"]
+    "name", ["docs/labels.md", "docs/alerts.md", "docs/cluster.md", "docs/report.md", "docs/watch.md"]
 )
 def test_examples_run(name):
     script = "".join(blocks(ROOT / name, "sh"))
