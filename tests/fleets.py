@@ -35,7 +35,13 @@ def eventful():
     table.loc[during(table, "db", 1050, 1053), "cpu"] += 40
     table.loc[during(table, "web-2", 1200, 1240), "mem"] = np.nan
     table.loc[during(table, "web-2", 1300, 1330), "cpu"] -= 25
-    return table[~during(table, "web-1", 1100, 1160)]
+    return table[~during(table, "web-1", 1100, 1160)].round(2)
+
+
+def unsettled(last):
+    """Up to a tick. At 1305 there is a new host, a silent one, and an open incident."""
+    table = pd.concat([eventful(), fleet(1400, 1500), fleet(1190, 1500, ["new"])]).sort_index(kind="stable")
+    return table[~during(table, "db", 1280, 1340)].loc[:last]
 
 
 def text(table, header=True):

@@ -55,7 +55,7 @@ class Watching:
     def run(self, sources: Sequence[Source], stream: BinaryIO) -> Iterator[News]:
         """Writes the lines, and then saves the state. So a crash may repeat a line, but never loses one."""
         if self.options.state:
-            sources = [Log(source, self._bookmarks.get(source.path or "", Bookmark())) for source in sources]
+            sources = [Log(source, self._bookmarks.get(source.name, Bookmark())) for source in sources]
         arrivals = Arrivals(sources, self.read_options, self.model.columns, self.watcher.cadence)
         live, grew, saved = any(source.is_stream for source in sources), False, time.monotonic()
         for held in arrivals:
@@ -125,7 +125,7 @@ class Watching:
 
     def _mark(self, sources: Sequence[Source], first_lines: dict[int, int]) -> None:
         logs = ((number, log) for number, log in enumerate(sources) if isinstance(log, Log) and log.path)
-        bookmarks = {str(log.path): log.bookmark(first_lines.get(number)) for number, log in logs}
+        bookmarks = {log.name: log.bookmark(first_lines.get(number)) for number, log in logs}
         self._bookmarks, self._unsaved = bookmarks, self._unsaved or bookmarks != self._bookmarks
 
     def _save(self) -> None:

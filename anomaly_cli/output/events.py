@@ -65,7 +65,7 @@ class EventWriter:
             length = [duration_words(event.end - event.start)] * (event.end > event.start)
             length += [count(event.rows, "row")] * (event.rows > 0)
             what = f"{event.kind} {span} ({', '.join(length) or 'briefly'}), {OUTCOMES[event.outcome]}"
-            reason = f"{'there were' if event.kind == 'silent' else 'at worst'} {reason}"
+            reason = f"{'there had been' if event.kind == 'silent' else 'at worst'} {reason}"
         return "  ".join(filter(None, [event.event, who, f"{what}: {reason}"]))
 
 
@@ -77,7 +77,7 @@ def silent_words(event: Event) -> str:
     (reason,) = event.reasons
     if event.group is None:
         return "no new rows in the input"
-    what = f"no values of {printable(reason.column)}" if reason.column else "no rows with values"
+    what = f"nothing in column {printable(reason.column)}" if reason.column else "no measurements"
     return f"{what} (expected every {duration_words(float(reason.expected))})" if reason.expected else what
 
 

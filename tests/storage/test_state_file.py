@@ -1,12 +1,12 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-from fleets import eventful, fleet, text
-from support import write
+from fleets import at, fleet, text, unsettled
+from support import ROOT, write
 
 from anomaly_cli import cli
 
@@ -17,10 +17,8 @@ TRIALS = int(os.environ.get("ANOMALY_TRIALS", 60))
 def state(anomaly):
     """The arrays of a state with an incident, a silence and a new host. x.csv has grown since."""
     anomaly("fit -o m.npz", write("train.csv", text(fleet(0, 1000))))
-    table = pd.concat([eventful(), fleet(1190, 1400, ["new"])]).sort_index(kind="stable")
-    table = table[(table.host != "db") | (table.index < 1280)]
-    anomaly("watch m.npz --state s", write("x.csv", text(table.loc[:1305])))
-    write("x.csv", text(table.loc[:1360]))
+    anomaly("watch m.npz --state s", write("x.csv", text(unsettled(1305))))
+    write("x.csv", text(unsettled(1360)))
     with np.load("s", allow_pickle=False) as archive:
         return dict(archive)
 
@@ -36,10 +34,22 @@ def test_a_damaged_state_is_an_error_and_is_left_as_it_is(anomaly, state, random
     for cut in (0, 1, 100, len(good) // 2, len(good) - 1):
         result = anomaly("watch m.npz x.csv --state", write("s", good[:cut]), code=2)
         assert result.out == "" and "state file" in result.err and Path("s").read_bytes() == good[:cut]
-    for at in random.integers(len(good), size=40).tolist():  # some bytes of a zip mean nothing
-        write("s", good[:at] + bytes([good[at] ^ 0x10]) + good[at + 1 :])
+    for byte in random.integers(len(good), size=40).tolist():  # some bytes of a zip mean nothing
+        write("s", good[:byte] + bytes([good[byte] ^ 0x10]) + good[byte + 1 :])
         code = cli.run(["watch", "m.npz", "x.csv", "--state", "s", "-q"])
         assert anomaly("--version").out.startswith({0: told, 2: "anomaly"}[code])
+
+
+def test_a_state_of_format_1_goes_on(anomaly):
+    """A model and a state that tests/states/make.py wrote. Once released, they are never rewritten."""
+    for name in ("format-1.npz", "format-1.state"):
+        shutil.copy(ROOT / "tests/states" / name, name)
+    result = anomaly(
+        "watch format-1.npz --state format-1.state --format jsonl", write("x.csv", text(unsettled(1500)))
+    )
+    closed = {(event["host"], event["start"]) for event in result.jsonl if event["outcome"] == "recovered"}
+    assert closed >= {("db", at(1279)), ("web-2", at(1300))}
+    assert result.err == "" and all(event["time"] > at(1305) for event in result.jsonl)
 
 
 def test_a_newer_state_says_so(anomaly, state):

@@ -12,11 +12,11 @@ SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([smhdw])"
 
 
-def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+def _seconds(_context: click.Context, asked: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
     seconds = sum(float(number) * SECONDS[unit] for number, unit in re.findall(_AMOUNT, text))
-    if not (re.fullmatch(f"(?:{_AMOUNT})+", text) and seconds):
+    if not (re.fullmatch(f"(?:{_AMOUNT})+", text) and (seconds or "--for" in asked.opts)):
         raise click.BadParameter(f"'{text}' is not a duration, such as 90s, 15m, 2h or 14d.")
     return seconds
 
