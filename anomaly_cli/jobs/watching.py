@@ -82,7 +82,9 @@ class Watching:
         for arrival in held:
             if arrival.problems and not arrival.after_problems < self.watcher.silence.newest:
                 self._name(arrival.problems)
-        if not len(rows := Timed.joined([arrival.rows for arrival in _oldest_input_first(held)])):
+        rows = Timed.joined([arrival.rows for arrival in _oldest_input_first(held)])
+        held.clear()  # it may be a whole file, which is about to be copied again
+        if not len(rows):
             return
         untimed = ~(rows.times.instants < max(time.time(), self.watcher.cadence.end) + FUTURE)
         rows = as_they_happened(self.watcher.dated(rows, untimed) if untimed.any() else rows, slack)
