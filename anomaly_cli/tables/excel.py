@@ -13,6 +13,8 @@ from typing import IO, Any
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import listed, quoted
 from anomaly_cli.tables.csv.table import CsvTable
+from anomaly_cli.tables.csv.sniffing import SAMPLE_ROWS
+from anomaly_cli.tables.numbers import parse
 from anomaly_cli.tables.options import ReadOptions
 
 MAX_UNPACKED_BYTES = 500 << 20
@@ -36,9 +38,9 @@ def open_sheet(name: str, file: IO[bytes], read_options: ReadOptions, expected: 
         import pandas as pd
 
         sheet = _chosen(pd.ExcelFile(file, engine="openpyxl").book.worksheets, read_options.sheet, name)
-    name, decimal = f"{name}, sheet {quoted(sheet.title)}", read_options.decimal or "."
-    as_csv = replace(read_options, delimiter=",", decimal=decimal)
-    return CsvTable(name, _chunks(name, sheet, decimal), as_csv, expected)
+    name = f"{name}, sheet {quoted(sheet.title)}"
+    chunks = _chunks(name, sheet, read_options.decimal or ".")
+    return CsvTable(name, chunks, replace(read_options, delimiter=","), expected)
 
 
 @contextmanager
@@ -52,9 +54,12 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def _chosen(sheets: list[Any], wanted: str | None, name: str) -> Any:
-    """By name or by number, or else the first that is visible."""
+    """By name or by number, or else the first visible one with a table in it."""
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some writers state them wrongly
     if wanted is None:
-        return next((sheet for sheet in sheets if sheet.sheet_state == "visible"), sheets[0])
+        visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
+        return next(filter(_has_numbers, visible), visible[0])
     known = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
     known |= {sheet.title.casefold(): sheet for sheet in sheets}
     if wanted.casefold() not in known:
@@ -62,9 +67,14 @@ def _chosen(sheets: list[Any], wanted: str | None, name: str) -> Any:
     return known[wanted.casefold()]
 
 
+def _has_numbers(sheet: Any) -> bool:
+    """In more than one row, unlike a cover or a page of notes."""
+    rows = islice(sheet.iter_rows(values_only=True), SAMPLE_ROWS)
+    return sum(any(parse(str(cell)) for cell in row) for row in rows) > 1
+
+
 def _chunks(name: str, sheet: Any, decimal: str) -> Iterator[bytes]:
     with _reading(name):
-        sheet.reset_dimensions()  # some writers state them wrongly
         rows, width = islice(sheet.iter_rows(), MAX_ROWS + 1), 0
         for number in range(0, MAX_ROWS + 1, CHUNK_ROWS):
             chunk = [[_text(cell, decimal) for cell in row] for row in islice(rows, CHUNK_ROWS)]

@@ -130,11 +130,12 @@ def test_sheets_titles_totals_and_percentages(anomaly, monkeypatch):
     for cell in sheet["B"]:
         cell.number_format = "0%"
     book.save("x.xlsx")
-    assert "sheet 'Data', line 6: a row of totals" in anomaly("scan x.xlsx --sheet data", code=2).err
+    assert "sheet 'Data', line 6: a row of totals" in anomaly("scan x.xlsx", code=2).err
     assert anomaly("fit x.xlsx -o m.npz --sheet 2 --skip-bad-rows --model gaussian --json").json["mean"] == [
         18
     ]
     assert "It has 'Sheet', 'Data'" in anomaly("scan x.xlsx --sheet Dat", code=2).err
+    assert "sheet 'Sheet'" in anomaly("scan x.xlsx --sheet SHEET", code=2).err
     monkeypatch.setattr(excel, "MAX_UNPACKED_BYTES", 1 << 20)
     with zipfile.ZipFile("x.xlsx", "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/more.xml", bytes(2 << 20))

@@ -209,8 +209,7 @@ class Guess:
             )
         typed = "".join(self.lines[header.start : header.stop]).rstrip("\r\n")
         cells = header.cells[: max(header.extent, self.extent)]
-        for _ in header.cells[len(cells) :]:
-            typed = typed.rpartition(self.delimiter)[0]
+        typed = typed.rsplit(self.delimiter, len(header.cells) - len(cells))[0]
         if self._has_row_names(header):
             cells, typed = ["", *cells], f'""{self.delimiter}{typed}'
         stack = self._stacked_under(header)
