@@ -22,4 +22,5 @@ def learnt(
     how = {"forced": bool(asked and asked.time), "own_detector": bool(textbook_options()), "scan": scan}
     model = train_with_time(read.summary, read.history, job.columns, job.settings, alone, **how)
     complete = [name for at, name in enumerate(job.columns.names) if at not in read.incomplete]
-    return replace(model, columns=replace(model.columns, complete=complete))
+    columns = replace(model.columns, complete=complete, semicolon_decimal=read.semicolon_decimal)
+    return replace(model, columns=columns)

@@ -26,6 +26,7 @@ class Summarised:
     earlier: int = 0
     lacking: list[str] = field(default_factory=list)  # columns that an input did without
     incomplete: set[int] = field(default_factory=set)  # the columns with a missing value
+    semicolon_decimal: str | None = None
 
     def note(self, *, learnt_labels: bool = False) -> str:
         """On the rows that were not used."""
@@ -75,6 +76,7 @@ class Summarising:
             total.unreadable += part.unreadable
             total.blank += part.blank
             total.earlier += part.earlier
+            total.semicolon_decimal = total.semicolon_decimal or part.semicolon_decimal
             total.incomplete |= part.incomplete
             total.lacking = list(dict.fromkeys(total.lacking + part.lacking))
         return total
@@ -100,6 +102,7 @@ class Summarising:
             result.blank += int(used.sum())
             at = slice(None) if used.all() else used
             values, groups = rows.values[at], rows.groups and rows.groups[at]
+            result.semicolon_decimal = rows.block.semicolon_decimal
             result.incomplete.update(np.flatnonzero(np.isnan(values).any(axis=0)).tolist())
             result.summary.add(self.columns.features(values), groups)
             if odd.any():

@@ -132,7 +132,7 @@ def _columns(stored: Stored) -> Columns:
 
 def _timing(stored: Stored) -> dict[str, Any]:
     kinds: dict[str, Any] = {"timezone": str | None, "time_format": str | None, "day_first": bool | None}
-    kinds |= {"zoned": bool, "by_found": bool, "units": dict}
+    kinds |= {"zoned": bool, "by_found": bool, "units": dict, "semicolon_decimal": str | None}
     for key, kind in kinds.items():
         require(isinstance(stored.parts[key], kind), key)
     if zone := stored.parts["timezone"]:
@@ -140,6 +140,7 @@ def _timing(stored: Stored) -> dict[str, Any]:
 
         ZoneInfo(zone)
     require(all(isinstance(unit, str) for unit in stored.parts["units"].values()), "units")
+    require(stored.parts["semicolon_decimal"] in (None, ".", ","), "semicolon_decimal")
     return {key: stored.parts[key] for key in kinds} | {
         key: stored.texts(key) for key in ("time", "counters", "complete")
     }

@@ -132,6 +132,11 @@ class Block(ABC):
         return self
 
     @property
+    def semicolon_decimal(self) -> str | None:
+        """The decimal mark, where the delimiter makes `1,234` a fraction unless more is known."""
+        return None
+
+    @property
     def unreadable(self) -> Mask:
         return np.zeros(len(self), bool) if self.rejected is None else self.rejected
 

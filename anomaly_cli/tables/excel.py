@@ -12,8 +12,8 @@ from typing import IO, Any
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import listed, quoted
-from anomaly_cli.tables.csv.table import CsvTable
 from anomaly_cli.tables.csv.sniffing import SAMPLE_ROWS
+from anomaly_cli.tables.csv.table import CsvTable
 from anomaly_cli.tables.numbers import parse
 from anomaly_cli.tables.options import ReadOptions
 

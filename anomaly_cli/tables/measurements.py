@@ -15,12 +15,15 @@ from anomaly_cli.tables.units import is_known
 ID_NAMES = re.compile(r"(.*_)?(id|uid|pid|ppid|gid|tid)")
 CODE_NAMES = re.compile(
     r"(.*_)?(no|nr|num|number|code|ref|key|sn|serial|sku|ean|upc|isbn|imei|account|acct|invoice|card|last_?4"
-    r"|zip|zipcode|postcode|postal|plz|fips|phone|tel|fax|port|cost_(center|centre))"
+    r"|zip|zipcode|postcode|postal|plz|fips|phone|tel|fax|port|order|ticket|txn"
+    r"|cost_(center|centre))"
 )
 INDEX_NAMES = re.compile(
     r"|unnamed_\d+|index(_level_\d)?|idx|row|rownames|row_(no|num|number)|no|nr|seq|sequence|serial"
 )
-TIME_NAMES = re.compile(r"t|(.*_)?(time|timestamp|ts|date|datetime|epoch|unixtime)(_.*)?|.*_at|elapsed(_.*)?")
+TIME_NAMES = re.compile(
+    r"t|when|(.*_)?(time|timestamp|ts|date|datetime|epoch|unixtime)(_.*)?|.*_at|elapsed(_.*)?"
+)
 CALENDAR_RANGES = {"year": (1900, 2200), "month": (1, 12), "day": (1, 31)}
 LABEL_NAMES = re.compile(
     r"(.*_)?label|class|target|y|ground_truth|(is_)?(anomaly|anomalous|outlier|changepoint|attack|fraud|incident)"
@@ -103,7 +106,8 @@ def _kind_of_whole_numbers(words: str, cells: Sequence[str], values: Floats) -> 
         and np.median(np.diff(levels)) > 100 * np.gcd.reduce(np.diff(levels).astype(int))
         and (steps != 0).mean() > 0.5
     )
-    return LIKE_CODES if scattered else None
+    padded = 5 <= widths.min() == widths.max() and len(levels) > 1 and any(cell[0] == "0" for cell in codes)
+    return LIKE_CODES if scattered or padded else None
 
 
 def _is_percentage(values: Floats, levels: Floats) -> bool:

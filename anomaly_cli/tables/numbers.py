@@ -19,7 +19,8 @@ from anomaly_cli.tables.units import CURRENCY, base_unit, factor
 LONGEST = 400  # characters: more than any float needs, even written out
 _GROUPING = " \u00a0\u202f'’"  # between thousands, these cannot be taken for a decimal mark
 _DIGITS = re.compile(
-    rf"([.,]?+[0-9](?:[0-9.,]|[{_GROUPING}](?=[0-9]{{3}}))*+(?:[eE][+-]?+[0-9]++)?+|(?i:\binf(?:inity)?+\b))"
+    rf"((?:(?<!\w)[.,])?+[0-9](?:[0-9.,]|[{_GROUPING}](?=[0-9]{{3}}))*+"
+    r"(?:[eE][+-]?+[0-9]++)?+|(?i:\binf(?:inity)?+\b))"
 )
 _VALID = {
     mark: re.compile(
@@ -32,6 +33,7 @@ _VALID = {
 _BEFORE = re.compile(rf"(\(?)([+\-−–]?)({CURRENCY}|%|)(\(?)([+\-−–]?)")
 _AFTER = re.compile(rf"(\)?)((?:[^\W\d_]|[%‰°/·]){{0,16}}?)({CURRENCY}|)(\)?)(-?)")
 _NO_UNIT = re.compile(r"(?i)st|nd|rd|th|[ap]m|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*")
+_NOTHING = re.compile(rf"\s*+(?:(?:{CURRENCY})\s*+-|-\s*+(?:{CURRENCY}))\s*+")  # an accountant's zero
 PLAIN = re.compile(r"[+-]?+[0-9]++(?:\.[0-9]++)?+")
 
 
@@ -66,6 +68,8 @@ def parse(cell: str) -> Number | None:
 
 @lru_cache(1 << 14)
 def _parse(cell: str) -> Number | None:
+    if _NOTHING.fullmatch(cell):
+        return Number(1, ((cell.index("-"), "0", ""),), ".,")
     parts = _DIGITS.split(re.sub(r"(?<=m)[23](?=/| *$)", lambda power: "²³"[power[0] == "3"], cell))
     if len(parts) == 1:
         return None
@@ -146,15 +150,14 @@ def _plan(shape: str, decimal: str, unit: str) -> Sequence[tuple[bytes, float]]:
     number = parse(shape)
     if not (number and decimal in number.marks and (factors := number.factors(unit))):
         return ()
-    keeps = [
-        b"".join(
-            b"\1" if 0 <= at - start < len(digits) and letter not in dropped else bytes(len(letter.encode()))
-            for at, letter in enumerate(shape)
+    dropped, plan = _GROUPING + ".,".replace(decimal, ""), []
+    for (start, digits, _), each in zip(number.terms, factors, strict=True):
+        span = range(start, start + len(digits) * (digits != "0"))  # a term with no bytes is zero
+        kept = (
+            at in span and letter not in dropped for at, letter in enumerate(shape) for _ in letter.encode()
         )
-        for start, digits, _ in number.terms
-        for dropped in [_GROUPING + ".,".replace(decimal, "")]
-    ]
-    return list(zip(keeps, factors, strict=True))
+        plan.append((bytes(kept), each))
+    return plan
 
 
 def _strings(starts: np.ndarray, data: np.ndarray, valid: Mask | None = None) -> pa.Array:

@@ -16,3 +16,4 @@ class ReadOptions:
     sheet: str | None = None
     time_format: str | None = None
     skip_bad_rows: bool = False
+    semicolon_decimal: str | None = None  # from the model: it settles 1,234 between semicolons

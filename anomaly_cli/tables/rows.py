@@ -78,7 +78,9 @@ class RowReader:
         if self._windows:
             columns, times = replace(columns, time=self._windows.time), "dates"
         self.columns, self._times, self._source = columns, times, source
-        self._read_options = replace(read_options, na=(*read_options.na, *columns.na))
+        self._read_options = replace(
+            read_options, na=(*read_options.na, *columns.na), semicolon_decimal=columns.semicolon_decimal
+        )
         self._time_format = read_options.time_format or columns.time_format
         self.table = open_table(source, self._read_options, columns.names, keep=keep)
         time = columns.time if times != "none" else []

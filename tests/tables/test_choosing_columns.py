@@ -23,6 +23,8 @@ NOISE = np.random.default_rng(0).normal(size=60)
         ("changepoint", (NOISE > 1) * 1.0, "a label"),
         ("Invoice No", (2e5 + 3e3 * NOISE).astype(int), "a code"),
         ("area", np.array([73301, 10001, 94105, 60614])[ROWS % 4], "codes"),
+        ("area", [f"{row * 997:05}" for row in ROWS], "codes"),
+        ("when", 46096 + ROWS / 24, "a time"),
         ("pressure", ["120/80"] * 60, "digits that are not numbers"),
         ("peer", [f"10.0.0.{row}" for row in ROWS], "text"),
         ("place", [f"{row}th" for row in ROWS], "not numbers"),

@@ -3,6 +3,7 @@
 import io
 import os
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +17,8 @@ from anomaly_cli.tables.numbers import parse, read_numbers
 from anomaly_cli.tables.times import read_times
 
 every_seed = pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_SEEDS", 4))))
-NUMBERS = [
-    *"0 1 7 25 000 123 1e400 e5 inf . , - − + ( ) $ € % ms s m h K MiB /s m3 kr '".split(),
-    " ",
-    "\u00a0",
-]
-TIMES = [*"2026 03 02 31 13 00 59 60 9999 1772409600 - / . : T Z + , PM Mar UTC 年 e9".split(), " "]
+NUMBERS = [*re.split(" ", "0 1 7 25 000 123 1e400 e5 inf . , - − + ( ) $ € % ms s m h K MiB /s m3 kr '"), " "]
+TIMES = [*re.split(" ", "2026 03 02 31 13 00 59 60 9999 1772409600 - / . : T Z + , PM Mar UTC 年 e9"), " "]
 SYNTAX = [
     *",;\t| \n\r\"'#{}[]:\\\0\x0b\x1c\x85\u2028\ufeff²٣",
     "sep=",

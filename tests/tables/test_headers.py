@@ -45,6 +45,8 @@ TOOLS = {
     "a title over units": ("Latency\np99,rx\n200 ms,5 MB/s\n300 ms,7 MB/s\n", {"p99": 250, "rx": 6}),
     "a row of units": ("speed,load,n\nkm/h,%,\n1,2,3\n3,4,5\n", {"speed": 2, "load": 3, "n": 4}),
     "bracketed units": ("a,b\n[knots],(lux)\n1,2\n3,4\n", {"a": 2, "b": 3}),
+    "commented units": ("#wind gust\n#m/s m/s\n1 2\n3 4\n", {"wind": 2, "gust": 3}),
+    "two levels": ("Price,Close\nTicker,X\nDate,\n2026-03-02,1\n2026-03-03,3\n", {"Close": 2}),
     "stacked": (
         "Id,m1,m2\nStatus,Done,Done\nNotes,,\nLabel,x,y\n2026/03/02,1,2\n2026/03/03,3,4\n",
         {"m1": 2, "m2": 3},

@@ -20,6 +20,7 @@ WRITTEN = [
     ("CHF 1'250.50", ".", "CHF", 1250.5),
     ("12.5 USD", ".", "USD", 12.5),
     ("₹1,23,456", ".", "₹", 123456),
+    ("Rs.50", ".", "Rs.", 50),
     ("120-", ".", "", -120),
     ("−.5e1", ".", "", -5),
     ("-Infinity", ".", "", -np.inf),
@@ -108,6 +109,19 @@ def test_none_is_still_a_category(anomaly):
 def test_a_comma_among_hundreds_separates_thousands(anomaly, delimiter):
     write("x.csv", 'shop;units\na;861\nb;"1,025"\nc;994\n'.replace(";", delimiter))
     assert anomaly("fit x.csv -o m.npz --model gaussian --json").json["mean"] == [960]
+
+
+def test_a_later_file_with_only_thousands_is_read_as_training_was(anomaly):
+    anomaly("fit -o m.npz --model gaussian", write("x.csv", "shop;units\na;861\nb;1,025\nc;994\n"))
+    assert (
+        anomaly("score m.npz --format jsonl", write("y.csv", "shop;units\na;1,010\n")).jsonl[0]["units"]
+        == 1010
+    )
+
+
+def test_dollars_have_commas_for_thousands_and_a_dash_for_nothing(anomaly):
+    write("x.csv", 'item,cost\na,"$1,200"\nb, $ -  \nc,"$2,400"\n')
+    assert anomaly("fit x.csv -o m.npz --model gaussian --json").json["mean"] == [1200]
 
 
 @pytest.mark.parametrize("tail", ["x", ",x", ".x", " 1", "e"])

@@ -29,6 +29,7 @@ class Columns:
     only_low: list[str] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)  # such as ms, to which a column's cells are brought
     complete: list[str] = field(default_factory=list)  # those with no missing value in training
+    semicolon_decimal: str | None = None  # the training file's decimal mark, if its delimiter was ;
     by_found: bool = False  # nobody asked for the groups, so an input need not have them
     time: list[str] = field(default_factory=list)  # one column, or a date and an hour
     timezone: str | None = None

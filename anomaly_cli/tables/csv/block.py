@@ -29,6 +29,10 @@ TOTALS = r"(?:(?:grand|sub)[ -]?)?totals?|sum"
 class CsvBlock(Block):
     layout: Dialect
 
+    @property
+    def semicolon_decimal(self) -> str | None:
+        return self.decimal if self.layout.delimiter == ";" else None
+
     def starting_with(self, initials: bytes) -> Ints:
         """The rows whose first byte is one of these: a cheap way to rule most rows out of a search."""
         wanted = np.zeros(256, bool)

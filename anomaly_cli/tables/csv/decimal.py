@@ -38,8 +38,9 @@ def find_decimal(block: CsvBlock, numeric: Sequence[int]) -> str | None:
 def _likely_decimal(block: CsvBlock, columns: list[list[str]]) -> str | None:
     """Where every number with a mark is like `1,234` or `1.234`, the delimiter and the neighbours tell.
 
-    Beside `987`, `1,234` is a thousand and more. Otherwise a point is a decimal point, as is a comma
-    between semicolons, unless there the column also has whole numbers of two or three digits.
+    With a dollar sign, or beside `987`, `1,234` is a thousand and more.
+    Otherwise a point is a decimal point. Between semicolons the mark is that of the training file, or
+    else the one that is seen, unless the column also has whole numbers of two or three digits.
     """
     digits = [[number.terms[0][1] if (number := parse(cell)) else "" for cell in cells] for cells in columns]
     unclear = [
@@ -50,11 +51,13 @@ def _likely_decimal(block: CsvBlock, columns: list[list[str]]) -> str | None:
     ]
     if not unclear:
         return None
-    row, _, mark = min(unclear)
+    if block.layout.delimiter == ";" and block.read_options.semicolon_decimal:
+        return block.read_options.semicolon_decimal
+    row, first, mark = min(unclear)
     wholes = {
         len(cell) for column in {at for _, at, _ in unclear} for cell in digits[column] if cell.isdigit()
     }
-    if mark == "," and 3 in wholes and max(wholes) == 3:
+    if mark == "," and (max(wholes, default=0) == 3 or re.match(r"[\s(+-]*+[$£¥₹]", columns[first][row])):
         return "."
     mixed = 3 in wholes or (2 in wholes and len(unclear) > 2)
     if mixed if block.layout.delimiter == ";" else mark == ",":

@@ -149,7 +149,8 @@ class Guess:
             return next(filter(self._could_be_header, self.rows), None)
         plain = [row for row in candidates if not row.comment]
         if not plain:
-            return candidates[-1] if candidates else None
+            names = [row for row in candidates[-2:] if not self._is_no_row(row)] or candidates
+            return names[-1] if names else None
         after_a_blank = {row.start for above, row in pairwise(self.rows) if row.start > above.stop}
         starts = [row for row in plain if row.start in after_a_blank]
         return starts[-1] if starts and self.numeric else plain[0]
@@ -228,7 +229,8 @@ class Guess:
         """The rows of words between the header and the data: more of the header, or else bad rows."""
         below = [row for row in self.top if row.start > header.start] if self.numeric else []
         stack = list(takewhile(lambda row: not any(cell[:1].isdigit() for cell in row.cells), below))
-        while stack and not stack[-1].words & self.numeric:  # a first row may well have no values
+        # A first row may well have no values.
+        while stack and not (stack[-1].words & self.numeric or self._is_no_row(stack[-1])):
             stack.pop()
         return stack
 
@@ -258,7 +260,7 @@ def _with_numbers(rows: list[_Row]) -> tuple[list[_Row], dict[int, str]]:
     for at in {at for numbers in other for at, number in numbers.items() if number.unit}:
         column = [parse(row.cells[at]) for row in rows if at < len(row.cells)]
         unit = common_unit(column)
-        if 2 * sum(bool(number and number.unit) for number in column) > sum(map(bool, column)) or unit:
+        if unit or 2 * sum(bool(number and number.unit) for number in column) > sum(map(bool, column)):
             units[at] = unit
     for done, numbers in zip(plain, other, strict=True):
         done |= {at for at, n in numbers.items() if not n.unit or (at in units and n.factors(units[at]))}
