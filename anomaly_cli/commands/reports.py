@@ -96,7 +96,8 @@ def finish_scoring(
             *_notes(job, tally),
             *tally.problems,
         ]
-        show_scores(job, tally, notes, left_out or {})
+        with messages.progress("Drawing", quiet=quiet):
+            show_scores(job, tally, notes, left_out or {})
     warn_of(unchecked, quiet=quiet)  # an all-clear that could not see them is not one
     warn_of(_notes(job, tally), quiet=quiet or is_silent(job, tally))
     if tally.unreadable and not job.read_options.skip_bad_rows:

@@ -68,7 +68,8 @@ def watch(
     if report and recording:
         from anomaly_cli.commands.showing import show_watched
 
-        show_watched(report, model, recording, ["unreadable rows went unwatched."] * job.unreadable)
+        with messages.progress("Drawing", quiet=quiet):
+            show_watched(report, model, recording, ["unreadable rows went unwatched."] * job.unreadable)
     if job.unreadable and not read_options.skip_bad_rows:
         raise UserError("unreadable rows went unwatched. --skip-bad-rows accepts that.")
     raise click.exceptions.Exit(int(watch_options.exit_code and (job.opened or job.watcher.any_open)))
