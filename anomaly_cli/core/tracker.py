@@ -105,7 +105,7 @@ class Tracker:
         low, high = np.split(profile.value_range[ids], 2, axis=-1)
         band = (profile.unit * profile.spread.mean(axis=-1))[ids, :, None] / 2
         cells = outside(features, low, high, band, self._context.sides)[..., 0]
-        found.chart_scores[rows] = np.minimum(cells.max(axis=1), 1e6)
+        found.chart_scores[rows] = cells.max(axis=1)
         if self._detail:
-            found.features[rows], found.blame[rows] = features[..., 0], np.nan_to_num(cells)
+            found.features[rows], found.blame[rows] = features[..., 0], cells
             found.centre[rows], found.band[rows] = (low + high)[..., 0] / 2, (band + (high - low) / 2)[..., 0]

@@ -14,9 +14,14 @@ from anomaly_cli.core.series.verdicts import Verdicts
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import require
 
-HOT = 2.5  # a row that scores this much keeps an incident open
-CALM = 16  # and so many in a row that do not, close it
-SPIKE_ROWS = 10
+# An incident stays open while rows score this much, or its feature is this far off the level; and closes
+# after so many in a row that are neither.
+HOT, OFFSET, CALM = 3, 1.5, 16
+CALM_SHARE = 64  # with fine steps the calm is this share of the time that a new normal takes
+SPIKE_ROWS = (
+    10  # a longer one is a shift, if most of its squared deviation is that of its mean, or else noisy
+)
+ONE_SIDED = 0.6
 
 
 @dataclass
@@ -32,6 +37,8 @@ class _Episode:
     opened: bool = False
     rows: int = 0  # abnormal ones
     peak_score: float = 0.0
+    patience: int = CALM  # the calm rows that close it
+    farthest: float = -1.0  # residual, in the row that the reasons are of
     calm: int = 0  # rows since the last hot one
     # Over all its rows: their number, and the sums of that feature's deviation and of its square.
     number: float = 0.0
@@ -97,8 +104,7 @@ class Incidents:
         return sorted(events, key=lambda event: event.row)
 
     def _follow_group(self, name: str, verdicts: Verdicts, rows: Ints, urgent: Array) -> Iterator[Event]:
-        starts, hot = np.flatnonzero(urgent), np.flatnonzero(urgent | (verdicts.chart_scores[rows] > HOT))
-        lasts = hot[np.diff(hot, append=np.inf) > CALM]  # of each run of hot rows
+        starts, hot = np.flatnonzero(urgent), urgent | (verdicts.chart_scores[rows] > HOT)
         at, group, instants = 0, name if verdicts.groups else None, verdicts.times.instants
         while at < len(rows):
             if (episode := self._episodes.get(name)) is None:
@@ -106,13 +112,11 @@ class Incidents:
                     return
                 at = starts[later]
                 episode = self._episodes[name] = _begun(verdicts, rows[at])
-            last, ahead = at - 1 - episode.calm, hot[hot.searchsorted(at) :]
-            if len(ahead) and ahead[0] - last <= CALM:
-                last = lasts[lasts.searchsorted(at)]
-            own = rows[at : last + CALM + 1]
-            abnormal = np.zeros(len(own), bool)
-            abnormal[ahead[ahead <= last] - at] = True
-            abnormal &= verdicts.outside(own).any(axis=1)
+            offset = verdicts.offset[rows[at:], _feature(episode, verdicts)] > OFFSET
+            ahead = np.append(-1 - episode.calm, np.flatnonzero(hot[at:] | offset))
+            last = ahead[(np.diff(ahead, append=np.inf) > episode.patience).argmax()]
+            own = rows[at : at + last + episode.patience + 1]
+            abnormal = hot[at : at + len(own)] & verdicts.outside(own).any(axis=1)
             abnormal[0] |= not episode.number
             due = abnormal & (instants[own] - episode.start >= self._lasting)
             cut = int(due.argmax()) + 1 if not episode.opened and due.any() else 0
@@ -122,8 +126,8 @@ class Incidents:
                 yield _event(episode, group, own[cut - 1], instants[own[cut - 1]], None)
             _extend(episode, verdicts, own[cut:], abnormal[cut:])
             at += len(own)
-            episode.calm = int(at - 1 - last)
-            if episode.calm >= CALM and self._episodes.pop(name).opened:
+            episode.calm = int(len(own) - 1 - last)
+            if episode.calm >= episode.patience and self._episodes.pop(name).opened:
                 yield _event(episode, group, own[-1], instants[own[-1]], _outcome(episode, verdicts, own[-1]))
 
 
@@ -132,9 +136,11 @@ def _begun(verdicts: Verdicts, row: int) -> _Episode:
     feature, time = np.lexsort([-verdicts.blame[row], ~outside])[0], float(verdicts.times.instants[row])
     start = time - float(verdicts.repeats[row, feature] * verdicts.step[row])
     kind = "stuck" if verdicts.repeats[row, feature] else "spike" if outside[feature] else "shift"
-    return _Episode(
-        verdicts.columns.feature_names[feature], float(verdicts.level[row, feature]), start, time, [], kind
+    level, patience = (
+        float(verdicts.level[row, feature]),
+        max(CALM, int(verdicts.acceptance[row]) // CALM_SHARE),
     )
+    return _Episode(verdicts.columns.feature_names[feature], level, start, time, [], kind, patience=patience)
 
 
 def _feature(episode: _Episode, verdicts: Verdicts) -> int:
@@ -154,21 +160,26 @@ def _extend(episode: _Episode, verdicts: Verdicts, rows: Ints, abnormal: Array) 
     if not len(places := np.flatnonzero(abnormal)):
         return
     rows = rows[places]
-    episode.rows, episode.end = (
-        episode.rows + len(rows),
-        max(episode.end, float(verdicts.times.instants[rows].max())),
-    )
-    stuck = np.isinf(verdicts.blame[rows]).any(axis=1)
-    peak = rows[stuck][-1:] if stuck.any() else rows[[verdicts.chart_scores[rows].argmax()]]
-    highest = float(verdicts.chart_scores[rows].max())
-    if stuck.any() or not episode.reasons or (highest > episode.peak_score and episode.kind != "stuck"):
-        (episode.reasons,) = verdicts.reasons(peak)
-    episode.peak_score = max(episode.peak_score, highest)
+    episode.rows += len(rows)
+    episode.end = max(episode.end, float(verdicts.times.instants[rows].max()))
+    episode.peak_score = max(episode.peak_score, float(verdicts.chart_scores[rows].max()))
+    # The reasons are of the row that was farthest out, or had been stuck for longest.
+    repeats = verdicts.repeats[rows, at]
+    since = verdicts.times.instants[rows] - repeats * verdicts.step[rows]
+    if (
+        episode.kind != "stuck"
+        and (earlier := since < episode.start - verdicts.step[rows] / 2).any()
+        and repeats[earlier].any()
+    ):
+        # It stood still before it was out of place.
+        episode.kind, episode.farthest = "stuck", -1.0
+    far = np.fmax.reduce(np.abs(verdicts.residuals[rows]), axis=1, initial=0) * (repeats == 0)
+    far = repeats if episode.kind == "stuck" else far
+    if far.max() > episode.farthest:
+        episode.farthest, (episode.reasons,) = float(far.max()), verdicts.reasons(rows[[far.argmax()]])
     number, total, squares = sums[:, places[-1]]
-    if stuck.any():
-        episode.kind = "stuck"
-    elif number > SPIKE_ROWS and episode.kind != "stuck":
-        episode.kind = "shift" if total**2 > 0.6 * number * squares else "noisy"
+    if number > SPIKE_ROWS and episode.kind != "stuck":
+        episode.kind = "shift" if total**2 > ONE_SIDED * number * squares else "noisy"
 
 
 def _outcome(episode: _Episode, verdicts: Verdicts, row: int) -> str:
@@ -177,9 +188,7 @@ def _outcome(episode: _Episode, verdicts: Verdicts, row: int) -> str:
         accepted = verdicts.repeats[row].any()
     else:
         moved = abs(verdicts.level[row, at] - episode.level) > verdicts.band[row, at] / 2
-        accepted = (moved and episode.rows > SPIKE_ROWS) or (
-            episode.kind == "noisy" and episode.number > verdicts.acceptance[row]
-        )
+        accepted = (moved and episode.rows > SPIKE_ROWS) or episode.number > verdicts.acceptance[row]
     return "new_normal" if accepted else "recovered"
 
 
@@ -201,7 +210,10 @@ def _checked(reasons: list[dict[str, object]], **plain: object) -> _Episode:
     episode = _Episode(reasons=[Reason.checked(**reason) for reason in reasons], **plain)  # type: ignore[arg-type]
     kinds = _Episode.__annotations__
     require(all(type(value) is kinds[name] for name, value in plain.items()), "incident")
-    require(YEARS[0] < episode.start <= episode.end < YEARS[1] and 0 <= episode.calm < CALM, "incident")
+    require(
+        YEARS[0] < episode.start <= episode.end < YEARS[1] and 0 <= episode.calm < episode.patience < 1e12,
+        "incident",
+    )
     require(
         np.isfinite([episode.peak_score, episode.number, episode.total, episode.squares]).all(), "incident"
     )

@@ -1,24 +1,43 @@
 """A control chart on the residuals (Alwan and Roberts, 1988), at several scales of time at once."""
 
 from collections.abc import Iterable, Iterator
+from enum import Enum
 
 import numpy as np
 
 from anomaly_cli.core.series.windows import Array, continued, moving_means, nearer_zero, zero_filled
 
 BEND = 3.0  # spreads. Beyond that a residual counts by its logarithm, and cannot drown the rest
+APART = 3.0  # spreads between the two levels, from which a row may belong to either
 TAIL = 64  # the longest window
-# For each statistic: how many rows it averages, and whether it measures the level, as opposed to a change.
-WINDOWS = np.array([1, 4, 16, 64, 1, 4, 4, 16, 2])
-OF_LEVEL, JUMP = np.arange(len(WINDOWS)) < 4, 4
 RELATED = 64  # with more features than this, their relations are not watched
-SUPPORT = 1e9
+
+
+class Statistic(Enum):
+    """Each is a mean over the last `rows` rows."""
+
+    ROW = 0, 1  # from the short level
+    RECENT = 1, 4
+    OFFSET = 2, 16  # from the long level
+    LASTING = 3, 64
+    JUMP = 4, 1  # from the row before
+    STEP = 5, 4  # from the 32 rows before these
+    JITTER = 6, 4  # of the jumps' sizes, less their usual one
+    UNREST = 7, 16
+    RELATION = 8, 8  # from what the other features lead us to expect
+
+    def __init__(self, at: int, rows: int) -> None:
+        self.at, self.rows = at, rows
 
 
 def deviations(residuals: Array, short: Array, long: Array, spread: Array, sides: Array) -> Array:
-    """From whichever level is nearer, and from the long one: shape (groups, 2, features, rows)."""
-    far = residuals - long
-    both = np.stack([nearer_zero(residuals - short, far), far], axis=1)
+    """From the short level and from the long one, in spreads: shape (groups, 2, features, rows)."""
+    near, far = residuals - short, residuals - long
+    if (
+        apart := np.abs(short - long) > APART * spread
+    ).any():  # so that the end of an outage is not a new one
+        near = np.where(apart, nearer_zero(near, far), near)
+    both = np.stack([near, far], axis=1)
     both /= BEND * spread[:, None]
     if sides.any():
         both[both * sides[:, None] < 0] = 0
@@ -26,45 +45,43 @@ def deviations(residuals: Array, short: Array, long: Array, spread: Array, sides
 
 
 def statistics(both: Array, paused: Array, tails: Array, jitter: Array, relations: Array) -> Iterator[Array]:
-    """Each statistic of `WINDOWS`, for each row. A missing value counts as 0, and makes no jump."""
+    """Each `Statistic` for each row. A missing value counts as 0, and makes no jump.
+
+    A long window counts only as far as the last few rows bear it out, or a spike would flag its whole length.
+    """
     rows = both.shape[-1]
     joined = continued(tails[:, :2], both)
     jumps = zero_filled(joined[:, 0, :, TAIL:] - joined[:, 0, :, TAIL - 1 : -1])
     if paused.any():
         jumps = np.where(paused[:, None], 0, jumps)
     joined = zero_filled(joined)
-    near, far = moving_means(joined[:, 0], 32), moving_means(joined[:, 1], 64)
-    sizes = moving_means(continued(tails[:, 2], np.abs(jumps)) - jitter[..., None], 16)
-    yield from (near[width][..., -rows:] for width in (1, 4))
-    yield from (
-        nearer_zero(far[width][..., -rows:], SUPPORT * far[4][..., -rows:])
-        if SUPPORT < 99
-        else far[width][..., -rows:]
-        for width in (16, 64)
-    )
-    yield jumps
-    yield near[4][..., -rows:] - near[32][..., -rows - 4 : -4]
-    yield from (sizes[width][..., -rows:] for width in (4, 16))
-    if relations.size:  # each feature less what the others lead us to expect of it
-        yield (relations.astype(float) @ near[2][..., -rows:]).astype(np.float32)
+    means = [moving_means(joined[:, 0], 32), moving_means(joined[:, 1], 64)]
+    means.append(moving_means(continued(tails[:, 2], np.abs(jumps)) - jitter[..., None], 16))
+    near, far, jerks = ({width: mean[..., -rows:] for width, mean in each.items()} for each in means)
+    yield from (near[1], near[4], nearer_zero(far[16], far[4]), nearer_zero(far[64], far[4]), jumps)
+    most = 2 * np.abs(near[4]) + 0.5
+    yield np.maximum(np.minimum(near[4] - means[0][32][..., -rows - 4 : -4], most), -most)
+    yield from (jerks[4], np.minimum(jerks[16], 2 * np.abs(jerks[4]) + 0.1))
+    if relations.size:  # in double precision, where the order of a matrix product's sums does not show
+        yield (relations.astype(float) @ nearer_zero(near[8], 2 * near[2])).astype(np.float32)
 
 
-def evidence(each: Iterable[Array], scales: Array, *, peaks: bool) -> tuple[Array, Array]:
-    """For each cell, the mean size of its statistics in their `scales`; and the largest, with `peaks`."""
-    sizes = (np.abs(values) / scales[:, at, :, None] for at, values in enumerate(each))
-    total = next(sizes)
-    largest, count = total.copy(), 1
-    for size in sizes:
-        total += size
-        count += 1
-        if peaks:
-            np.maximum(largest, size, out=largest)
-    return total / count, largest
+def sizes(each: Iterable[Array], scales: Array, present: Array) -> Iterator[Array]:
+    """Each statistic in its scale upwards or downwards, and 0 for a cell that is not `present`."""
+    up, down, complete = 1 / scales[:, 0, ..., None], -1 / scales[:, 1, ..., None], present.all()
+    for at, statistic in enumerate(each):
+        size = np.maximum(statistic * up[:, at], statistic * down[:, at])
+        yield size if complete else size * present
+
+
+def mean_size(each: Iterable[Array]) -> Array:
+    total, count = np.zeros(1, np.float32), 0
+    for size in each:
+        total, count = total + size, count + 1
+    return total / count
 
 
 def combined(cells: Array) -> Array:
     """One statistic for each row. The 3-norm hears both one loud column and many quiet ones."""
-    total = np.zeros_like(cells[:, 0])
-    for cubes in (cells * cells * cells).swapaxes(0, 1):  # in a fixed order, whatever the shape
-        total += cubes
-    return np.asarray(np.cbrt(total))
+    cubes = cells * cells * cells
+    return np.asarray(np.cbrt(cubes.sum(axis=1, dtype=float).astype(np.float32)))

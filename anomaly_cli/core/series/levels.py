@@ -7,13 +7,14 @@ So an outage leaves the long level alone, and a deploy becomes the new normal.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from anomaly_cli.core.series.windows import Array, continued, forward_filled, median, steady_change
+from anomaly_cli.core.series.windows import Array, blocks, continued, forward_filled, median, steady_change
 from anomaly_cli.core.times import HOUR
 
 WINDOW = 17  # blocks
 LONG = 4  # a block of the long level is this many of the short one
-KEPT = 48  # the drift is judged on this many long blocks
-SHORT_SPAN, FEWEST_ROWS = 6 * HOUR, 48  # a change enters the short level after this long, and so many rows
+KEPT = 64  # the drift is judged on this many long blocks
+NOISIER = 1.3  # times the usual noise: less is within its ordinary changes
+SHORT_SPAN, FEWEST_ROWS = 6 * HOUR, 24  # a change enters the short level after this long, and so many rows
 
 
 def block_rows(step: float, rows: int) -> int:
@@ -32,8 +33,8 @@ def follow_levels(residuals: Array, seen: int, block: int, means: Array, sums: A
     `means` (…, WINDOW + KEPT) holds the latest blocks, and `sums` (…, 2, 2) the unfinished ones.
     """
     rows = residuals.shape[-1]
-    short, spans, ages = _blocks(residuals, seen, block, means[..., :WINDOW], sums[..., 0, :])
-    long, long_spans, long_ages = _blocks(residuals, seen, block * LONG, means[..., WINDOW:], sums[..., 1, :])
+    short, spans, ages = _means(residuals, seen, block, means[..., :WINDOW], sums[..., 0, :])
+    long, long_spans, long_ages = _means(residuals, seen, block * LONG, means[..., WINDOW:], sums[..., 1, :])
     levels = [np.repeat(median(short), spans, -1), np.repeat(median(long[..., -WINDOW:]), long_spans, -1)]
     lag = WINDOW // 2  # a day, so that the change is free of any daily pattern
     if (drift := steady_change(long[..., lag:] - long[..., :-lag]) / (lag * block * LONG)).any():
@@ -43,18 +44,27 @@ def follow_levels(residuals: Array, seen: int, block: int, means: Array, sums: A
     return levels[0], levels[1]
 
 
-def _blocks(values: Array, seen: int, length: int, means: Array, sums: Array) -> tuple[Array, Array, Array]:
+def follow_noise(sizes: Array, seen: int, block: int, means: Array, sums: Array) -> Array:
+    """How many times its usual noise each row meets: 1, unless it has grown for as long as a level takes."""
+    windows, spans, _ = _means(sizes, seen, block * LONG, means, sums)
+    noise = median(windows)
+    return (
+        np.repeat(np.where(noise > NOISIER, noise, 1), spans, -1)
+        if (noise > NOISIER).any()
+        else np.ones(1, np.float32)
+    )
+
+
+def _means(values: Array, seen: int, length: int, means: Array, sums: Array) -> tuple[Array, Array, Array]:
     """The means before each block, its number of rows here, and each row's lead on a window's middle."""
     rows, begun = values.shape[-1], seen % length
-    starts = np.maximum(np.arange(-begun, rows, length), 0)
-    spans = np.diff(starts, append=rows)
+    starts, spans, whole = blocks(seen, rows, length)
     if (missing := np.isnan(values)).any():
         values, counts = np.where(missing, 0, values), np.add.reduceat(~missing, starts, -1, float)
     else:
         counts = spans + np.zeros((*values.shape[:-1], 1))
     totals = np.stack([np.add.reduceat(values, starts, -1, float), counts], axis=-2)
     totals[..., 0] += sums
-    whole = (begun + rows) // length
     sums[...] = totals[..., whole] if whole < len(starts) else 0
     joined = forward_filled(continued(means, totals[..., 0, :whole] / totals[..., 1, :whole]))
     means[...] = joined[..., whole:]

@@ -10,18 +10,26 @@ from typing import Any, Self
 import numpy as np
 
 from anomaly_cli.core.arrays import Ints, thinned
-from anomaly_cli.core.series import chart, levels, records, reference
+from anomaly_cli.core.series import chart, levels, records, reference, urgency
 from anomaly_cli.core.series.windows import Array
 
 FEATURES, SLOTS, RELATED = "features", "slots", "related"  # sizes that depend on the model
-LARGEST = 1e160
 DONORS = 32
+CAP = 1e9  # on a residual
 
 
 def _array(
-    *shape: int | str, kind: type = np.float32, least: float = -LARGEST, missing: bool = False
+    *shape: int | str, kind: type = np.float32, least: float | None = None, missing: bool = False
 ) -> dict[str, Any]:
-    return {"shape": shape, "kind": kind, "least": least, "missing": missing}
+    """What a stored array must be. The bounds keep arithmetic finite; a reading may be anything."""
+    most = {np.float32: 1e15, int: 1e12, float: np.inf if missing else 1e160}.get(kind, 2**31)
+    return {
+        "shape": shape,
+        "kind": kind,
+        "least": -most if least is None else least,
+        "most": most,
+        "missing": missing,
+    }
 
 
 @dataclass(frozen=True)
@@ -74,11 +82,8 @@ class _ByGroup:
             periods = (1, slots, 7 * slots) if SLOTS in rules["shape"] else shape[-1:]
             if array.dtype != blank.dtype or array.shape not in [(*shape[:-1], size) for size in periods]:
                 raise ValueError(f"bad {each.name}")
-            if (
-                not rules["missing"]
-                and array.size
-                and not rules["least"] <= float(array.min()) <= float(array.max()) < LARGEST
-            ):
+            known = array[~np.isnan(array)] if rules["missing"] else array
+            if known.size and not rules["least"] <= float(known.min()) <= float(known.max()) <= rules["most"]:
                 raise ValueError(f"bad {each.name}")
         return cls(**found)
 
@@ -108,9 +113,16 @@ class Profile(_ByGroup):
     level_range: Array = field(metadata=_array(FEATURES, 2))
     value_range: Array = field(metadata=_array(FEATURES, 2, kind=float))
     jitter: Array = field(metadata=_array(FEATURES))  # the usual size of a jump
+    noise: Array = field(metadata=_array(FEATURES, least=1e-30))  # and of a residual, in spreads
     relations: Array = field(metadata=_array(RELATED, RELATED))
-    scales: Array = field(metadata=_array(len(chart.WINDOWS), FEATURES, least=1e-30))
+    scales: Array = field(metadata=_array(2, len(chart.Statistic), FEATURES, least=1e-30))
+    extreme: Array = field(metadata=_array(FEATURES, least=1e-30))  # of any row, in scales
     longest_repeat: Array = field(metadata=_array(FEATURES, least=0))
+
+    @property
+    def least_record(self) -> Array:
+        """By how much a record must be broken: more than the next value that can be written, or a hair."""
+        return np.asarray(np.maximum(self.resolution, self.spread.mean(axis=-1) / 50))
 
     def donors(self) -> Array:
         """The patterns of some groups, for a series with a short history to borrow from."""
@@ -127,13 +139,17 @@ class Memory(_ByGroup):
     repeats: Array = field(metadata=_array(FEATURES, 2, kind=float, missing=True))
     block_means: Array = field(metadata=_array(FEATURES, levels.WINDOW + levels.KEPT))
     block_sums: Array = field(metadata=_array(FEATURES, 2, 2, kind=float))
+    noise_means: Array = field(metadata=_array(FEATURES, levels.WINDOW, least=0))
+    noise_sums: Array = field(metadata=_array(FEATURES, 2, kind=float, least=0))
     chart_tails: Array = field(metadata=_array(3, FEATURES, chart.TAIL, missing=True))
     record_tail: Array = field(metadata=_array(FEATURES, records.TAIL))
     records: Array = field(metadata=_array(2, 2 * len(records.WINDOWS), FEATURES))
-    counts: Array = field(metadata=_array(2, reference.BINS, kind=np.int32, least=0))
-    knots: Array = field(metadata=_array(4, kind=float, least=1e-30))
+    counts: Array = field(metadata=_array(reference.BINS, kind=np.int32, least=0))
+    knots: Array = field(metadata=_array(3, kind=float, least=1e-30))
     statistics: Array = field(metadata=_array(reference.STRETCH, least=0))
     flagged_for: Array = field(metadata=_array(kind=int, least=0))  # stretches
+    peaks: Array = field(metadata=_array(2, urgency.KEPT, missing=True))
+    unfinished_peaks: Array = field(metadata=_array(3, least=0))
 
     def __setitem__(self, groups: Ints, part: Self) -> None:
         for name, array in vars(self).items():

@@ -10,11 +10,22 @@ LAG = (
 )
 TAIL = WINDOWS[-1] + LAG
 ERA = 4096  # a record stands for the rest of its era and all of the next
-MARGIN = 4.0  # a record counts if it widens the range by this over the root of the rows behind it
+MARGIN = 6.0  # a record counts if it widens the range by this over the root of the rows behind it
 
 
-def follow_records(values: Array, seen: int, resolution: Array, tail: Array, extremes: Array) -> Array:
-    """By how many margins each cell, or its recent mean, breaks a record.
+def start_records(values: Array, tail: Array, extremes: Array) -> None:
+    """From the training rows."""
+    first = max(values.shape[-1] // ERA - 1, 0) * ERA
+    tail[:], extremes[:] = values[..., first, None], _signs()[:, None] * values[:, None, None, :, first]
+    follow_records(values[..., first:], first, values[..., 0], tail, extremes)
+
+
+def _signs() -> Array:
+    return np.repeat(np.array([1, -1], np.float32), len(WINDOWS))
+
+
+def follow_records(values: Array, seen: int, least: Array, tail: Array, extremes: Array) -> Array:
+    """By how many margins each row, or its recent mean, breaks a record by more than the `least`.
 
     `extremes` (groups, 2, 2 × windows, features) has the highs and negated lows of this era and the last.
     """
@@ -30,11 +41,14 @@ def follow_records(values: Array, seen: int, resolution: Array, tail: Array, ext
             extremes[:, 0] = signed[..., start]
         running = np.maximum(np.maximum.accumulate(signed[part], axis=-1), extremes[:, 0, ..., None])
         extremes[:, 0], records[part] = running[..., -1], np.maximum(running, extremes[:, 1, ..., None])
-    beyond = signed[..., LAG:] - records - resolution[:, None, :, None]
+    beyond = signed[..., LAG:] - records - least[:, None, :, None]
     highs, lows = np.s_[:, : len(WINDOWS)], np.s_[:, len(WINDOWS) :]
     excess = np.maximum(beyond[highs], beyond[lows]) / (records[highs] + records[lows] + 1e-30)
     behind = np.minimum(np.arange(seen, seen + rows), 1.5 * ERA)
-    return np.asarray(excess.max(axis=1) * (np.sqrt(behind) / MARGIN).astype(np.float32))
+    excess = np.sort(excess.max(axis=1), axis=1)[
+        :, -1 - values.shape[1] // 8
+    ]  # of many features, some always do
+    return np.asarray(excess * (np.sqrt(behind) / MARGIN).astype(np.float32))
 
 
 def follow_repeats(values: Array, last: Array) -> Array:

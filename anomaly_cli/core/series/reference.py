@@ -12,33 +12,30 @@ MEMORY = 10_000  # rows
 STRETCH = 32  # rows
 BINS, BINS_PER_UNIT, UNIT = 320, 64, 0.2  # equally wide on the scale of ln(1 + statistic / UNIT)
 WEIGHT = 1024  # of a fresh row. Whole numbers add up the same in any order
-SHARES = np.array([0.5, 0.9, 0.99])
-SUSTAINED = 0.5
-# An incident takes this multiple of the 99th percentile, and more than this share of stretches peak at.
-MARGIN, PEAK_SHARE = 1.25, 0.96
+SHARES = np.array([0.5, 0.9, 0.993])  # the stretches that stay out make up the rest of the 1%
+SUSTAINED = 0.9  # the flagged share of such a stretch
+WINSOR = (
+    1.15  # other rows count as at most this multiple of the threshold, so that a burst cannot lift it far
+)
+ACCEPTED = 1.5  # times the rows that the levels take, which should have their turn first
 
 
-def histograms(stretches: Array, weights: Array) -> Array:
-    """Of the rows and of their highest, for each group: shape (groups, 2, BINS)."""
+def histogram(stretches: Array, weights: Array) -> Array:
+    """For each group, from its stretches of rows and a weight for each of those."""
     bins = np.minimum(np.log1p(stretches / UNIT) * BINS_PER_UNIT, BINS - 1).astype(int)
-    bins += 2 * BINS * np.arange(len(bins))[:, None, None]
-    counts = np.bincount(bins.ravel(), weights.repeat(bins.shape[2]), 2 * BINS * len(bins))
-    counts += np.bincount(bins.max(axis=2).ravel() + BINS, weights.ravel(), len(counts))
-    return (WEIGHT * counts).reshape(-1, 2, BINS).astype(np.int32)
+    bins += BINS * np.arange(len(bins))[:, None, None]
+    counts = np.bincount(bins.ravel(), weights.repeat(bins.shape[2]), BINS * len(bins))
+    return (WEIGHT * counts).reshape(-1, BINS).astype(np.int32)
 
 
 def knots_of(counts: Array) -> Array:
-    """For each group: the statistic at `SHARES`, and the one that opens an incident."""
-    counts = counts[:, [0, 0, 0, 1]]
-    totals = counts.cumsum(axis=2)
-    wanted = np.append(SHARES, PEAK_SHARE)[:, None] * totals[..., -1:]
-    knots = UNIT * np.expm1(
-        np.clip((wanted - totals + counts) / np.maximum(counts, 1e-9), 0, 1).sum(axis=2) / BINS_PER_UNIT
-    )
-    middle, upper, top, peak = knots.T
+    """For each group, the statistic at `SHARES`."""
+    totals = counts.cumsum(axis=1)[:, None]
+    filled = (SHARES[:, None] * totals[..., -1:] - totals) / np.maximum(counts[:, None], 1e-9) + 1
+    knots = UNIT * np.expm1(filled.clip(0, 1).sum(axis=2) / BINS_PER_UNIT)
+    middle, upper, top = knots.T
     # With few rows the top is too low, so the tail is taken to be at least as long as a Gaussian's.
     top[:] = np.maximum(top, upper + np.maximum(0.8 * (upper - middle), UNIT / 4))
-    peak[:] = np.maximum(peak, MARGIN * top)
     return np.asarray(knots)
 
 
@@ -52,16 +49,16 @@ def tail_scores(statistic: Array, knots: Array) -> Array:
 
 def follow_reference(
     statistic: Array, seen: int, acceptance: int, counts: Array, knots: Array, tail: Array, flagged_for: Array
-) -> tuple[Array, Array]:
-    """Each row's score, and its share of what opens an incident. The last four arguments are updated."""
-    scores, strengths = np.empty((2, *statistic.shape))
+) -> Array:
+    """Each row's score. The last four arguments are updated."""
+    scores = np.empty(statistic.shape)
     joined, done = continued(tail, statistic), 0
     while done < statistic.shape[1]:
         # The quantiles are refreshed less often as rows accrue, and each row matters less.
         epoch = min(max(STRETCH, 1 << max(seen.bit_length() - 4, 0)), 1024)
         rows = min(epoch - seen % epoch, statistic.shape[1] - done)
         part = np.s_[:, done : done + rows]
-        scores[part], strengths[part] = tail_scores(statistic[part], knots), statistic[part] / knots[:, 3:]
+        scores[part] = tail_scores(statistic[part], knots)
         start, whole = STRETCH + done - seen % STRETCH, (seen % STRETCH + rows) // STRETCH
         if whole:
             stretches = joined[:, start : start + whole * STRETCH].reshape(-1, whole, STRETCH)
@@ -69,9 +66,11 @@ def follow_reference(
             calm = last_places(np.column_stack([np.ones(len(flagged), bool), ~flagged]))[:, 1:]
             lengths = np.arange(1, whole + 1) - calm + flagged_for[:, None] * (calm == 0)
             flagged_for[:] = lengths[:, -1]
-            counts += histograms(stretches, ~flagged | (lengths * STRETCH > acceptance))
+            accepted = lengths * STRETCH > acceptance * ACCEPTED
+            most = np.where(accepted, np.inf, WINSOR * knots[:, 2:3])[..., None]
+            counts += histogram(np.minimum(stretches, most), ~flagged | accepted)
         seen, done = seen + rows, done + rows
         if seen % epoch == 0:
             counts -= (counts * (epoch / MEMORY)).astype(np.int32)
             knots[:] = knots_of(counts)
-    return scores, strengths
+    return scores

@@ -19,12 +19,16 @@ from anomaly_cli.core.series.windows import (
 )
 from anomaly_cli.core.times import DAY
 
-GAIN = 0.85  # a pattern is kept if it cuts the error on held-out days to this share
-SHARP = 3  # or if somewhere, as at a nightly job, it is this many times the errors' 98th percentile
-NOISE = 2  # details within this many standard errors are shrunk away
+# A pattern is kept if it cuts the errors on held-out days to this share, and by more than luck would.
+DAILY_GAIN, WEEKLY_GAIN, LUCK = 0.85, 0.8, 4
+JUMPS = 4  # the weight of the errors' jumps in that: a level makes up for a smooth error, but not a rough one
+SHARP = (
+    3  # part of one is kept, as for a nightly job, where it is this many times the errors' 98th percentile
+)
+NOISE = 3  # details within this many standard errors are shrunk away
 TREND_PARTS = 16
 # The days of the week that share a table, in the order in which they are tried. 1970 began on a Thursday.
-EVERY_DAY, WEEKEND, EACH_DAY = [list(range(7))], [[2, 3]], [[day] for day in range(7)]
+EVERY_DAY, WEEKEND, EACH_DAY = [list(range(7))], [[2, 3], [4, 5, 6, 0, 1]], [[day] for day in range(7)]
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,32 @@ class Seasons:
     held_out: Array  # (groups, features, rows): the centre of each row, from other days
 
 
+def phase(clock: Floats, step: float) -> float:
+    """What to add to the clock, so that rows which come at a regular `step` lie in the middle of one."""
+    turn = np.angle(np.exp(2j * np.pi * (clock % step / step)).sum()) / (2 * np.pi)
+    return float(step * (0.5 - (turn + 0.25) % 1 + 0.25))
+
+
+def slots_of(clock: Floats, phase: Floats, each_day: int) -> Array:
+    return np.asarray(np.floor((clock + phase) * (each_day / DAY)), int)
+
+
+def at_slots(table: Array, slots: Array) -> Array:
+    """A pattern's entry for each row. `slots` is (groups or 1, rows)."""
+    if table.shape[-1] == 1:
+        return table
+    places = slots % table.shape[-1]
+    if (places == places[0]).all():
+        return np.asarray(table.take(places[0], axis=-1))
+    return np.take_along_axis(table, places[:, None], -1)
+
+
 def trend(values: Array, instants: Floats) -> Floats:
     """The change in a second, if it is steady. The parts compared are whole days if there are enough."""
     span = instants[-1] - instants[0]
-    length = DAY * np.ceil(span / DAY / TREND_PARTS) if span > 4 * DAY else span / TREND_PARTS
+    length = DAY * np.ceil(span / DAY / TREND_PARTS) if span >= 7 * DAY else span / TREND_PARTS
     edges = np.unique(np.searchsorted(instants, np.arange(instants[-1], instants[0], -length or -1)))
-    if len(edges) < 5:
+    if len(edges) < 7:
         return np.zeros(values.shape[:-1])
     middles = np.stack([median(part) for part in np.split(values, edges, axis=-1)[1:-1]], axis=-1)
     slopes = np.diff(middles) / np.diff([np.mean(part) for part in np.split(instants, edges)[1:-1]])
@@ -49,29 +73,52 @@ def trend(values: Array, instants: Floats) -> Floats:
     return np.where(np.abs(slope) > 2 * median(np.abs(slopes - slope[..., None])), slope, 0)
 
 
-def fit_seasons(values: Array, slots: Ints, each_day: int) -> Seasons:
-    """`slots` counts the slots from 1970 to each row, and a day has `each_day` of them."""
+def fit_seasons(values: Array, slots: Ints, each_day: int, donors: Array) -> Seasons:
+    """A day has `each_day` slots. The patterns of `donors`, if any, are tried first."""
+    if not donors.size:
+        return _own_seasons(values, slots, each_day)
+    borrowed = _borrowed(values, slots, donors)
+    own = _own_seasons(values - (at_rows := at_slots(borrowed, slots[None])), slots, each_day)
+    length = max(borrowed.shape[-1], own.centre.shape[-1])
+    centre = np.add(*(np.tile(each, length // each.shape[-1]) for each in (borrowed, own.centre)))
+    own.periods[..., int(borrowed.shape[-1] > each_day)] |= borrowed.any(axis=-1)
+    return Seasons(centre, own.spread, own.periods, own.held_out + at_rows)
+
+
+def _borrowed(values: Array, slots: Array, donors: Array) -> Array:
+    """The multiple of a donor's pattern that fits a feature best, if it explains half the variance."""
+    clipped, present = zero_filled(values).clip(-2, 2), (~np.isnan(values)).astype(np.float32)
+    shapes = donors[..., slots % donors.shape[-1]]
+    shapes = shapes - shapes.mean(axis=-1, keepdims=True)
+    products = np.einsum("gft,dft->gfd", clipped, shapes)
+    factors = products / (np.einsum("gft,dft->gfd", present, shapes**2) + 1e-9)
+    best = (factors * products).argmax(axis=-1)[..., None]
+    factor, explained = (np.take_along_axis(each, best, -1) for each in (factors, factors * products))
+    useful = 2 * explained > clipped.var(axis=-1, keepdims=True) * values.shape[-1]
+    return np.asarray(donors[best[..., 0], np.arange(values.shape[1])] * factor * (useful & (factor > 0)))
+
+
+def _own_seasons(values: Array, slots: Ints, each_day: int) -> Seasons:
     days, day_of_row = np.unique(slots // each_day, return_inverse=True)
     shape, cells = values.shape[:-1], day_of_row * each_day + slots % each_day
     periods, flat = np.zeros((*shape, 2), bool), np.ones((*shape, 1), np.float32)
     if np.ptp(slots) + 1 < 2 * each_day or len(slots) < len(days) * each_day / 50:
         return Seasons(0 * flat, flat, periods, 0 * flat)
     grid = _by_day(values, cells, len(days), each_day)
-    errors = grid - _levels(grid)
-    week, held_out = np.zeros((*shape, 7, each_day), np.float32), np.zeros_like(grid)
+    rest = errors = grid - _levels(grid)  # what the patterns so far leave: on their own days, and held out
+    week, start = np.zeros((*shape, 7, each_day), np.float32), rest
     for kinds in (EVERY_DAY, WEEKEND, EACH_DAY):
-        members = [np.flatnonzero(np.isin(days % 7, kind)) for kind in kinds]
-        if kinds is EVERY_DAY or (len(days) >= 7 and sum(len(at) > 1 for at in members) > len(kinds) / 2):
-            tables, guesses, kept = _pattern(errors, members, weekly=kinds is not EVERY_DAY)
-            for kind, table in zip(kinds, tables, strict=True):
-                week[..., kind, :] += (table * kept[..., None])[..., None, :]
-            held_out += guesses * kept[..., None, None]
-            errors -= guesses * kept[..., None, None]
-            periods[..., int(kinds is not EVERY_DAY)] |= kept
+        members = {tuple(kind): np.flatnonzero(np.isin(days % 7, kind)) for kind in kinds}
+        members = {kind: at for kind, at in members.items() if len(at) > 1}
+        if kinds is EVERY_DAY or (len(days) >= 7 and 2 * len(members) > len(kinds)):
+            tables, errors = _pattern(rest, errors, members, weekly=kinds is not EVERY_DAY)
+            week += tables
+            rest = start - week[..., days % 7, :]
+            periods[..., int(kinds is not EVERY_DAY)] |= tables.any(axis=(-1, -2))
     daily, weekly = periods[..., 0].any(), periods[..., 1].any()
     centre = week.reshape(*shape, -1) if weekly else week[..., 0, : each_day if daily else 1]
     spread = np.where(periods[..., :1], _spread(np.abs(errors)), flat) if daily else flat
-    return Seasons(centre, spread, periods, held_out.reshape(*shape, -1)[..., cells])
+    return Seasons(centre, spread, periods, (start - errors).reshape(*shape, -1)[..., cells])
 
 
 def _by_day(values: Array, cells: Ints, days: int, each_day: int) -> Array:
@@ -98,29 +145,39 @@ def _levels(grid: Array) -> Array:
     return median(days[..., starts[:, None] + np.arange(min(7, days.shape[-1]))])[..., None]
 
 
-def _pattern(errors: Array, kinds: list[Ints], *, weekly: bool) -> tuple[list[Array], Array, Array]:
-    """A table for each kind of day, each day's table from the other half of them, and where they pay."""
-    tables, guesses = [], np.zeros_like(errors)
-    agreed = np.zeros(errors.shape[:-2], np.float32)
-    for days in kinds:
-        if len(days) < 2:
-            tables.append(0 * guesses[..., 0, :])
-            continue
-        even, odd = (_across_days(errors[..., days[start::2], :]) for start in (0, 1))
+def _pattern(
+    rest: Array, errors: Array, kinds: dict[tuple[int, ...], Ints], *, weekly: bool
+) -> tuple[Array, Array]:
+    """A week of tables, 0 where they do not pay; and the errors when each day has those of the other half."""
+    week, errors = np.zeros((*rest.shape[:-2], 7, rest.shape[-1]), np.float32), errors.copy()
+    for kind, days in kinds.items():
+        even, odd = (_across_days(rest[..., days[start::2], :]) for start in (0, 1))
         noise = (even - odd) / 2
         # With two days there is no majority, and an outage on one of them must not become the pattern.
-        whole = nearer_zero(even, odd) if weekly and len(days) == 2 else _across_days(errors[..., days, :])
+        whole = nearer_zero(even, odd) if weekly and len(days) == 2 else _across_days(rest[..., days, :])
         whole, even, odd = _denoised(np.stack([whole, even, odd]), np.stack([noise, *[noise * 2**0.5] * 2]))
-        guesses[..., days[0::2], :], guesses[..., days[1::2], :] = odd[..., None, :], even[..., None, :]
-        agreed = np.maximum(agreed, np.abs(nearer_zero(even, odd)).max(axis=-1))
-        tables.append(whole)
-    days, shape = np.concatenate(kinds), (*agreed.shape, -1)
-    before, after = (np.abs(each[..., days, :]).reshape(shape) for each in (errors, errors - guesses))
+        left = rest[..., days, :] - np.stack([odd, even], axis=-2)[..., np.arange(len(days)) % 2, :]
+        before = errors[..., days, :]
+        share = _error(left, before)
+        if before.shape[-1] > 24:  # at a coarser step, jumps are the pattern itself
+            share *= _error(np.diff(left), np.diff(before)) ** JUMPS
+        sizes = np.abs(left).reshape(*whole.shape[:-1], -1)
+        luck = np.exp(-LUCK / np.sqrt((~np.isnan(sizes)).sum(axis=-1, keepdims=True)))
+        agreed = np.abs(nearer_zero(nearer_zero(even, odd), whole))
+        sharp = (agreed > SHARP * quantile(sizes, 0.98)[..., None]) & (luck > 0.5)
+        kept = sharp | np.roll(sharp, 1, -1) | np.roll(sharp, -1, -1)
+        kept |= share < np.minimum(luck, WEEKLY_GAIN if weekly else DAILY_GAIN)
+        week[..., kind, :] = (whole * kept)[..., None, :]
+        errors[..., days, :] = np.where(kept[..., None, :], left, errors[..., days, :])
+    return week, errors
+
+
+def _error(errors: Array, before: Array) -> Array:
+    """The mean size of the errors, as a share of those before. The very largest count as no larger."""
+    errors, before = (np.abs(each).reshape(*each.shape[:-2], -1) for each in (errors, before))
     cap = quantile(before, 0.99)[..., None]
-    was, now = (zero_filled(np.minimum(each, cap)).sum(axis=-1) for each in (before, after))
-    luck = 3 / np.sqrt(np.maximum((~np.isnan(before)).sum(axis=-1), 1))
-    sharp = agreed > SHARP * quantile(after, 0.98)
-    return tables, guesses, (now < np.minimum(GAIN, 1 - luck) * was) | (sharp & (luck < 1 - GAIN))
+    now, was = (zero_filled(np.minimum(each, cap)).sum(axis=-1, keepdims=True) for each in (errors, before))
+    return np.asarray(now / was)
 
 
 def _denoised(table: Array, noise: Array) -> Array:

@@ -34,6 +34,7 @@ class Verdicts:
     band: Floats  # how far from that is ordinary
     level: Floats  # the long level
     residuals: Floats  # from the long level, in spreads
+    offset: Floats  # the size of the last rows' mean residual; 98% lie below 1
     blame: Floats  # infinite for a stuck value
     repeats: Floats  # rows, if the value has stayed for longer than it ever did in training
     counter: Floats
@@ -94,8 +95,10 @@ class Verdicts:
         value, expected = (
             self.columns.value(name, float(each[row, feature])) for each in (self.features, self.centre)
         )
+        unit = self.columns.units.get(name, "")
         if (repeats := self.repeats[row, feature]) and not self.counter[row, feature]:
-            return Reason("stuck", name, value, expected, unchanged_seconds=float(repeats * self.step[row]))
+            stayed = float(repeats * self.step[row])
+            return Reason("stuck", name, value, expected, unchanged_seconds=stayed, unit=unit)
         per = None
         if self.counter[row, feature]:
             per, seconds = next((word, size) for word, size, least in RATE_UNITS if self.step[row] >= least)
@@ -103,7 +106,13 @@ class Verdicts:
         elif name in self.columns.log_units:
             value = float(f"{value:.12g}")
         return Reason(
-            "high" if value > expected else "low", name, value, expected, per, self._when(row, feature)
+            "high" if value > expected else "low",
+            name,
+            value,
+            expected,
+            per,
+            self._when(row, feature),
+            unit=unit,
         )
 
     def _category(self, row: int, name: str, features: Mask) -> Reason:

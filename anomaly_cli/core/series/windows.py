@@ -28,6 +28,12 @@ def continued(tail: Array, values: Array) -> Array:
     return joined
 
 
+def blocks(seen: int, rows: int, length: int) -> tuple[Array, Array, int]:
+    """Where each block starts among the `rows` after `seen` earlier ones, its rows there, and how many end."""
+    starts = np.maximum(np.arange(-(seen % length), rows, length), 0)
+    return starts, np.diff(starts, append=rows), (seen % length + rows) // length
+
+
 def last_places(marked: Array) -> Array:
     """For each place, the latest marked one up to it, or 0."""
     return np.maximum.accumulate(marked * np.arange(marked.shape[-1], dtype=np.int32), axis=-1)
@@ -43,18 +49,27 @@ def zero_filled(values: Array) -> Array:
     return np.where(missing, 0, values) if missing.any() else values
 
 
-def quantile(values: Array, share: float) -> Array:
+def quantiles(values: Array, *shares: float) -> list[Array]:
     """Of the values that are not NaN, or NaN if there are none. Many times faster than `nanquantile`."""
     ordered = np.sort(values[..., :: 2 * (values.shape[-1] // (2 * QUANTILE_ROWS)) + 1], axis=-1)
+    last = np.array(ordered.shape[-1] - 1)
     if np.isnan(ordered[..., -1]).any():
-        place = share * np.maximum((~np.isnan(ordered)).sum(axis=-1, keepdims=True) - 1, 0)
-        low, high = (
-            np.take_along_axis(ordered, at(place).astype(int), -1)[..., 0] for at in (np.floor, np.ceil)
+        last = np.maximum((~np.isnan(ordered)).sum(axis=-1) - 1, 0)
+
+    def at(place: Array) -> Array:
+        return (
+            np.take_along_axis(ordered, place[..., None], -1)[..., 0] if place.ndim else ordered[..., place]
         )
-        return np.asarray(low + (high - low) * (place[..., 0] % 1).astype(low.dtype))
-    at = share * (ordered.shape[-1] - 1)
-    low, high = ordered[..., int(at)], ordered[..., int(np.ceil(at))]
-    return np.asarray(low + (high - low) * (at % 1))
+
+    def quantile_at(place: Array) -> Array:
+        low, high = at(np.floor(place).astype(int)), at(np.ceil(place).astype(int))
+        return np.asarray(low + (high - low) * (place % 1).astype(low.dtype))
+
+    return [quantile_at(share * last) for share in shares]
+
+
+def quantile(values: Array, share: float) -> Array:
+    return quantiles(values, share)[0]
 
 
 def median(values: Array) -> Array:
@@ -62,8 +77,8 @@ def median(values: Array) -> Array:
 
 
 def steady_change(changes: Array) -> Array:
-    """The median of the changes if three quarters of them have one sign, and otherwise 0."""
-    low, middle, high = (quantile(changes, share) for share in (0.25, 0.5, 0.75))
+    """The median of the changes if nine in ten have one sign, and otherwise 0."""
+    low, middle, high = quantiles(changes, 0.1, 0.5, 0.9)
     return np.where((low > 0) | (high < 0), middle, 0)
 
 

@@ -1,0 +1,67 @@
+"""What opens an incident: a peak over a threshold that the series' own earlier peaks set.
+
+One flagged row in a hundred is no incident. There are two charts, for sudden change and for slow, and each
+is compared with the highest points of earlier stretches of rows. So a bursty series takes a larger burst.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from anomaly_cli.core.series.chart import Statistic, combined, mean_size
+from anomaly_cli.core.series.reference import MEMORY, STRETCH, SUSTAINED
+from anomaly_cli.core.series.windows import Array, blocks, continued, quantile
+
+SUDDEN = Statistic.ROW, Statistic.RECENT, Statistic.STEP, Statistic.JITTER
+KEPT = MEMORY // STRETCH
+USUAL_PEAK = 0.9  # the quantile of the stretches' peaks
+MARGINS = np.array([1.7, 2.2], np.float32)  # times that, for the sudden chart and the slow one
+# Some statistic must also be this many scales out. Gaussian noise reaches 2 once in 300,000 rows.
+LEAST = np.array([2.0, 1.5], np.float32)
+LONE = 1.3  # a row this many times farther out than any in training halves the sudden chart's margin
+SG = 1
+
+
+def charts(sizes: list[Array], both: Array, scales: Array) -> tuple[Array, Array]:
+    """The two charts, and the largest statistic behind each: both of shape (groups, 2, rows).
+
+    The slow one is the distance between the two levels, as far as the latest rows bear it out.
+    """
+    apart = np.abs(both[:, 1] - both[:, 0]) / scales[:, :, Statistic.LASTING.at].mean(axis=1)[..., None]
+    sudden, slow = [sizes[kind.at] for kind in SUDDEN], np.fmin(apart, sizes[Statistic.LASTING.at])
+    largest = np.stack([np.max(sudden, axis=(0, 2)), slow.max(axis=1)], axis=1)
+    return np.stack([combined(mean_size(sudden)), combined(slow)], axis=1), largest
+
+
+def start_peaks(lines: Array, faulty: Array, peaks: Array, unfinished: Array) -> None:
+    """From the training rows."""
+    peaks[:] = np.nan
+    continued(peaks, _finished(lines, faulty, 0, unfinished)[0])
+
+
+def follow_peaks(lines: Array, flagged: Array, seen: int, peaks: Array, unfinished: Array) -> Array:
+    """The usual peak of each chart, as each row meets it. `peaks` has those of the latest stretches."""
+    finished, spans = _finished(lines, flagged, seen, unfinished)
+    usual = quantile(
+        sliding_window_view(continued(peaks, finished), KEPT, -1)[..., : len(spans), :], USUAL_PEAK
+    )
+    return np.repeat(usual, spans, -1)
+
+
+def _finished(lines: Array, flagged: Array, seen: int, unfinished: Array) -> tuple[Array, Array]:
+    """The peaks of the stretches that end here, NaN in a long fault; and the rows here of every stretch.
+
+    `unfinished` (groups, 3) has the two peaks of the current stretch, and its number of flagged rows.
+    """
+    starts, spans, whole = blocks(seen, flagged.shape[-1], STRETCH)
+    highest, counts = np.maximum.reduceat(lines, starts, -1), np.add.reduceat(flagged, starts, -1, int)
+    highest[..., 0] = np.maximum(highest[..., 0], unfinished[:, :2])
+    counts[:, 0] += unfinished[:, 2].astype(int)
+    unfinished[:] = np.column_stack([highest[..., -1], counts[:, -1]]) * (whole < len(starts))
+    return np.where(counts[:, None] > SUSTAINED * STRETCH, np.nan, highest)[..., :whole], spans
+
+
+def urgency(lines: Array, largest: Array, usual: Array, lone: Array, scores: Array) -> Array:
+    """Each row's share of what opens an incident. `lone` is its share of the farthest row in training."""
+    sudden, slow = np.fmin(lines / (usual * MARGINS[:, None]), largest / LEAST[:, None]).swapaxes(0, 1)
+    sudden = np.maximum(sudden, np.minimum(lone / LONE, 2 * sudden))
+    return np.asarray(np.maximum(sudden * (scores > 2), slow * (scores > SG)))
