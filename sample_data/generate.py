@@ -23,13 +23,15 @@ STEPS_A_DAY = 144
 def readings(random, start, days):
     """One row for each host, every ten minutes."""
     for step in range(days * STEPS_A_DAY):
-        load = 0.62 - 0.38 * np.cos(2 * np.pi * (step - 18) / STEPS_A_DAY)
+        time = start + timedelta(minutes=10 * step)
+        swing = 0.45 if time.weekday() >= 5 else 0.76
+        load = 0.24 + swing * (1 - np.cos(2 * np.pi * (step - 6) / STEPS_A_DAY)) / 2
         for host, (peak, cost, latency, memory) in HOSTS.items():
             rps = peak * load * random.lognormal(0, 0.07)
             cpu = 5 + cost * rps + random.normal(0, 1.5)
             used = memory * (1 + 0.08 * load + random.normal(0, 0.015))
             delay = latency * (1 + cpu / 150) * random.lognormal(0, 0.16)
-            time = start + timedelta(minutes=10 * step)
+            cpu += 30 * (host == "db-1" and time.hour == 2)  # the nightly backup
             yield [time.isoformat(), host, rps, cpu, used, delay, random.poisson(rps / 400), 0, ""]
 
 
@@ -38,7 +40,7 @@ def add_incidents(random, rows):
     kinds = random.permutation([*INCIDENTS, *INCIDENTS])
     stretch = len(rows) // len(kinds)
     for number, kind in enumerate(kinds):
-        first = number * stretch + random.integers(stretch // 2)
+        first = number * stretch + random.integers(stretch // 8, stretch * 7 // 8)
         factors, errors = INCIDENTS[kind]
         for row in rows[first :: len(HOSTS)][: random.integers(3, 7)]:
             row[2:6] = np.array(row[2:6]) * np.array(factors) ** random.uniform(0.6, 1.1)
@@ -64,7 +66,7 @@ def write(path, rows, labelled):
 
 def main(folder):
     random, start = np.random.default_rng(2027), datetime(2026, 3, 2)
-    for name, days in (("train", 7), ("validation", 2), ("test", 2)):
+    for name, days in (("train", 14), ("validation", 7), ("test", 7)):
         rows = list(readings(random, start, days))
         if name != "train":
             add_incidents(random, rows)
