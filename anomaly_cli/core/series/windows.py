@@ -29,7 +29,7 @@ def continued(tail: Array, values: Array) -> Array:
 
 
 def blocks(seen: int, rows: int, length: int) -> tuple[Array, Array, int]:
-    """Where each block starts among the `rows` after `seen` earlier ones, its rows there, and how many end."""
+    """Among the `rows` after `seen` earlier ones: where each block starts, its rows, and how many end."""
     starts = np.maximum(np.arange(-(seen % length), rows, length), 0)
     return starts, np.diff(starts, append=rows), (seen % length + rows) // length
 
