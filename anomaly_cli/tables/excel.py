@@ -77,15 +77,21 @@ def _chunks(name: str, sheet: Any, decimal: str) -> Iterator[bytes]:
     with _reading(name):
         rows, width = islice(sheet.iter_rows(), MAX_ROWS + 1), 0
         for number in range(0, MAX_ROWS + 1, CHUNK_ROWS):
-            chunk = [[_text(cell, decimal) for cell in row] for row in islice(rows, CHUNK_ROWS)]
+            chunk = [_texts(row, decimal) for row in islice(rows, CHUNK_ROWS)]
             if not chunk:
                 return
             if number + len(chunk) > MAX_ROWS:
                 raise UserError(f"{name} has more rows than the limit of {MAX_ROWS:,}.")
             width = width or max(map(len, chunk))
             text = io.StringIO()
-            csv.writer(text).writerows(row + [""] * (width - len(row)) if any(row) else () for row in chunk)
+            csv.writer(text).writerows(row + [""] * (width - len(row)) if row else () for row in chunk)
             yield text.getvalue().encode()
+
+
+def _texts(row: Sequence[Any], decimal: str) -> list[str]:
+    """Up to the last filled cell: a format alone can make a row thousands of cells long."""
+    end = next((end for end in range(len(row), 0, -1) if row[end - 1].value is not None), 0)
+    return [_text(cell, decimal) for cell in row[:end]]
 
 
 def _text(cell: Any, decimal: str) -> str:

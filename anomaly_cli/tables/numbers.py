@@ -123,7 +123,8 @@ def read_numbers(cells: pa.Array, decimal: str, unit: str) -> tuple[Floats, Mask
     """
     data, starts = np.frombuffer(joined(cells), np.uint8), offsets(cells)
     digit = data - np.uint8(ord("0")) < 10
-    later = digit & np.roll(digit | (data == ord(".")) | (data == ord(",")), 1)
+    mark = ((data == ord(".")) | (data == ord(","))) & np.roll(digit, 1)
+    later = digit & np.roll(digit | mark, 1)
     later[starts[:-1][starts[:-1] < len(data)]] = False
     shapes = _strings(starts, np.maximum(data, later.view(np.uint8) * np.uint8(ord("9")))).dictionary_encode()
     codes, texts = shapes.indices.to_numpy(), shapes.dictionary.to_pylist()

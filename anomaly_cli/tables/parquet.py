@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import ClassVar, Self
 
 import numpy as np
@@ -50,6 +51,8 @@ class ParquetTable:
         with self._reading():
             groups = map(metadata.row_group, range(metadata.num_row_groups))
             row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
+            for top in islice(self._file.iter_batches(8, use_threads=False), 1):
+                row_bytes = max(row_bytes, top.nbytes // len(top))  # repeated text is stored only once
             if row_bytes > MAX_RECORD_BYTES:
                 raise UserError(f"{self.name} has rows longer than the limit of {MAX_RECORD_BYTES >> 20} MB.")
             size = np.clip(source.CHUNK_BYTES // max(row_bytes, 8 * metadata.num_columns, 1), 1, BLOCK_ROWS)

@@ -47,6 +47,7 @@ TOOLS = {
     "bracketed units": ("a,b\n[knots],(lux)\n1,2\n3,4\n", {"a": 2, "b": 3}),
     "commented units": ("#wind gust\n#m/s m/s\n1 2\n3 4\n", {"wind": 2, "gust": 3}),
     "two levels": ("Price,Close\nTicker,X\nDate,\n2026-03-02,1\n2026-03-03,3\n", {"Close": 2}),
+    "units far down": ("# note\n" * 6 + "a,b\nms,%\n1,2\n3,4\n", {"a": 2, "b": 3}),
     "stacked": (
         "Id,m1,m2\nStatus,Done,Done\nNotes,,\nLabel,x,y\n2026/03/02,1,2\n2026/03/03,3,4\n",
         {"m1": 2, "m2": 3},

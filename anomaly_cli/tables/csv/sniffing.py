@@ -120,8 +120,9 @@ class Guess:
         start, wanted = 0, SAMPLE_ROWS
         for cells, stop in split_cells(lines, self.delimiter):
             if any(cells := [cell.strip() for cell in cells]):
-                if self.known and not rows and all(cells) and set(self.known) <= set(cells):
-                    wanted = 6
+                names = rows[0].cells if len(rows) == 1 and any(map(PLAIN.fullmatch, cells)) else []
+                if self.known and all(names) and set(self.known) <= set(names):
+                    wanted = 5
                 rows.append(_Row(cells, start, stop, bool(marks[start])))
                 wanted -= not marks[start]
             if not wanted:

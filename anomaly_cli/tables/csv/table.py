@@ -63,8 +63,9 @@ class CsvTable:
                 )
             if ended and whole and not guess.rows:
                 raise UserError(f"{self.name} is empty{' after the skipped lines' if skipped else ''}.")
-            # The expected names settle it at once, which a live stream needs.
-            if (ended and whole) or cut_short or guess.full or guess.named or (expected and guess.begun):
+            # The expected names settle it with the lines that have come, which a live stream needs.
+            named = guess.named and len(lines) < most
+            if (ended and whole) or cut_short or guess.full or named or (expected and guess.begun):
                 dialect = guess.dialect(self.name)
         if dialect.header:  # an unclosed quote in it is refused like one in a row
             typed = dialect.header.encode()
