@@ -14,7 +14,7 @@ from anomaly_cli.output.recording import CHARTED, Recording
 
 MOST_LANES = 20
 BINS = 150
-NUMBER_INCHES = 0.28
+NUMBER_INCHES = 0.22
 
 
 def fleet(axes: Axes, recording: Recording) -> None:
