@@ -21,7 +21,7 @@ def as_text(cells: pa.Array | pa.ChunkedArray, *, keep_times: bool = False) -> p
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if pa.types.is_timestamp(cells.type):
         return cells if keep_times else _time_text(cells)
-    return (_float_text(cells) if cells.type == pa.float64() else cells.cast(pa.string())).fill_null("")
+    return cells.cast(pa.string()).fill_null("")
 
 
 def _time_text(times: pa.Array) -> pa.Array:
@@ -35,19 +35,6 @@ def _time_text(times: pa.Array) -> pa.Array:
         zones = [f"{'+-'[each < 0]}{abs(each) // 60:02}:{abs(each) % 60:02}" for each in minutes]
         text = pc.binary_join_element_wise(text, pa.array(zones, pa.string()).take(shifts.indices), "")
     return text.fill_null("")
-
-
-def _float_text(cells: pa.Array) -> pa.Array:
-    """Most measurements have few decimals, and as decimals they are written in half the time."""
-    values = cells.fill_null(0).to_numpy()
-    for places in (2, 4, 6) if np.abs(values).max(initial=0) < 1e9 else ():
-        if ((scaled := np.rint(values * 10**places)) / 10**places == values).all():
-            whole = pa.array(
-                scaled.astype(np.int64), mask=mask(cells.is_null()) if cells.null_count else None
-            )
-            text = whole.view(pa.decimal64(18, places)).cast(pa.string())
-            return pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), ".")
-    return cells.cast(pa.string())
 
 
 def offsets(texts: pa.Array) -> Ints:
