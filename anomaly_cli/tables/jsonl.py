@@ -57,22 +57,18 @@ class JsonTable:
         self._parts = self._filled(split_records(chain([first], chunks), ",", self.name, 1, quotes=False))
         self._head: list[tuple[pa.Array, Ints]] = []
         found: dict[Path, set[type]] = {}
-        room, absent = HEAD_LINES, list(expected)
-        for part in self._parts:
-            self._head.append(part)
-            _add_keys(found, part[0][:room].to_pylist())
-            at = locate(expected, [".".join(path) for path in found])
-            absent = [name for name, position in zip(expected, at, strict=True) if position is None]
+        room = HEAD_LINES
+        for records, lines in self._parts:
+            self._head.append((records, lines))
+            _add_keys(found, records[:room].to_pylist())
             # One expected key is enough, which a live stream needs.
-            if (room := room - len(part[0])) <= 0 or len(absent) < len(expected):
+            if (room := room - len(records)) <= 0 or len(_absent(expected, found)) < len(expected):
                 break
         _add_keys(found, source.further_lines())
-        if not (found or expected) or (self._head and not found):
+        if not found and (self._head or not expected):
             self._refuse()
-        if len(absent) < len(expected) or not found:
-            known = locate(absent, [".".join(path) for path in found])
-            for name in (name for name, position in zip(absent, known, strict=True) if position is None):
-                found |= {(name,): set(), tuple(name.split(".")): set()}
+        if len(absent := _absent(expected, found)) < len(expected) or not found:  # else it is the wrong file
+            found |= {path: set() for name in absent for path in ((name,), tuple(name.split(".")))}
         self.layout = _layout(found)
 
     def _filled(self, parts: Iterator[tuple[pa.Array, Ints]]) -> Iterator[tuple[pa.Array, Ints]]:
@@ -190,6 +186,11 @@ def _add_keys(found: dict[Path, set[type]], lines: Sequence[str | bytes]) -> Non
     for each in map(_flattened, lines):
         for path, value in () if isinstance(each, str) else each.items():
             found.setdefault(path, set()).add(type(value))
+
+
+def _absent(expected: Sequence[str], found: dict[Path, set[type]]) -> list[str]:
+    positions = locate(expected, [".".join(path) for path in found])
+    return [name for name, at in zip(expected, positions, strict=True) if at is None]
 
 
 def _layout(found: dict[Path, set[type]]) -> Keys:
