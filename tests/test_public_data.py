@@ -49,7 +49,7 @@ def test_skab(anomaly, public, kind):
     ("name", "options", "rows", "columns"),
     [
         ("AirQualityUCI_semicolon.csv", "--na -200", 9326, 13),
-        ("Friday-DDos_first300.csv", "", 299, 80),
+        ("Friday-DDos_first300.csv", "", 299, 78),  # the two ports are codes
         ("airquality.csv", "", 153, 4),
         ("ec2_cpu_utilization_825cc2.csv", "", 4032, 1),
         ("kddcup.data_10_percent.gz", "--no-header", 494_021, 38),
