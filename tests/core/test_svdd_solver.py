@@ -52,13 +52,12 @@ def test_every_block_step_all_but_solves_its_block(monkeypatch, seed):
     random, shares = np.random.default_rng(seed), []
 
     def checked(matrix, weights, gradient, box):
-        moved, gain = improve_block(matrix, weights, gradient, box)
+        moved = improve_block(matrix, weights, gradient, box)
         best = minimiser(matrix, gradient, Box(box.low - weights, box.high - weights), 0)
         won, possible = (-gradient @ step - step @ matrix @ step / 2 for step in (moved - weights, best))
         assert_feasible(moved, box, weights.sum())
-        assert gain == pytest.approx(won, abs=1e-9)
         shares.append(won / possible)
-        return moved, gain
+        return moved
 
     monkeypatch.setattr(solver, "improve_block", checked)
     rows = random.normal(size=(400, 3 + seed))

@@ -31,8 +31,8 @@ SETTINGS = {
 }
 
 
-def improve_block(matrix: Floats, weights: Floats, gradient: Floats, box: Box) -> tuple[Floats, float]:
-    """Weights with the same sum and a lower objective, and the gain. Some pair must violate optimality."""
+def improve_block(matrix: Floats, weights: Floats, gradient: Floats, box: Box) -> Floats:
+    """Weights with the same sum and a lower objective. Some pair must violate optimality."""
     up, down = (int(slopes.argmin()) for slopes in box.slopes(weights, gradient))
     violation, free = gradient[down] - gradient[up], box.free(weights)
     # Steps sum to zero, so centring changes nothing but the conditioning.
@@ -41,7 +41,7 @@ def improve_block(matrix: Floats, weights: Floats, gradient: Floats, box: Box) -
     gradient = gradient - (gradient[free].mean() if free.any() else gradient[up] + violation / 2)
 
     def line_search(end: Floats) -> tuple[Floats, float]:
-        """It goes all the way if that is nearly best, so that weights reach their bounds."""
+        """A point and its gain. It goes all the way if nearly best, so that weights reach their bounds."""
         step = end - weights
         slope, bend = gradient @ step, step @ matrix @ step
         if not slope < 0:
@@ -55,7 +55,7 @@ def improve_block(matrix: Floats, weights: Floats, gradient: Floats, box: Box) -
     paired[up] = box.high[up] if room <= spare else weights[up] + spare
     paired[down] = box.low[down] if spare <= room else weights[down] - room
     proposals = _propose(matrix, weights, gradient, box, violation), paired
-    return max(map(line_search, proposals), key=lambda found: found[1])
+    return max(map(line_search, proposals), key=lambda found: found[1])[0]
 
 
 def _propose(matrix: Floats, weights: Floats, gradient: Floats, box: Box, violation: float) -> Floats:

@@ -24,8 +24,9 @@ ROUGH = 1e-2  # enough for a starting point, or for a model whose threshold is c
 RBF_RANGE = (1e-4, 1e-3)  # between these, 1e-3 in absolute terms: the objective is then good to about 1e-7
 FINE = 1e-7  # required of the other kernels, whose few free rows make it cheap; RBF gets FINE_STEPS to try
 FINE_STEPS = 30
-ROUND_SHRINK = 0.05  # a round ends at this share of the violation, since other rows may now matter
+ROUND_SHRINK = 0.25  # a round ends at this share of the violation, since other rows may now matter
 MAX_ROUNDS = 200
+NEIGHBOURLY = 0.02  # rows with a lower kernel value between them settle well enough apart
 COARSE_FROM = 2000  # with more rows than this, start from the solution for a quarter of them
 SPARE_ROWS = 1000  # a round also watches this many rows on each side that look settled
 
@@ -131,35 +132,34 @@ def _descend(
 ) -> Floats:
     """Improve `weights` one block at a time, until the violation among these rows is within `target`."""
     left = kernel.left(rows)
-    gains = {False: np.inf, True: np.inf}  # of the last scattered block, and the last local one
     for _ in range(steps):
         low, high = _interval(weights, gradient, box)
         if high - low <= target:
             break
-        local = gains[True] > gains[False]
-        block = _choose_block(rows, weights, gradient, box, local)
+        block = _choose_block(kernel, rows, weights, gradient, box)
         # A row far from violating only makes the block harder for OSQP.
         block = block[np.abs(gradient[block] - (low + high) / 2) <= high - low]
         matrix = kernel.finish(left[block] @ kernel.right(rows[block]))
-        moved, gains[local] = improve_block(matrix, weights[block], gradient[block], box[block])
+        moved = improve_block(matrix, weights[block], gradient[block], box[block])
         gradient += _sums(kernel, left, rows[block], moved - weights[block])
         weights[block] = moved
     return weights
 
 
-def _choose_block(rows: Floats, weights: Floats, gradient: Floats, box: Box, local: bool) -> Ints:
+def _choose_block(kernel: Kernel, rows: Floats, weights: Floats, gradient: Floats, box: Box) -> Ints:
     """The worst violators from each side, with all the free rows if they fit.
 
-    If they do not, `local` takes the worst row's neighbours. In few dimensions neighbours have
-    nearly equal kernel rows, and their weights settle only when they are moved together.
+    If they do not, the worst row's neighbours come instead. They have nearly equal kernel
+    rows, so their weights settle only when they are moved together.
     """
     gain, lose = box.slopes(weights, gradient)
     company = np.flatnonzero(box.free(weights))
     if len(company) > BLOCK * 3 // 4:
         level = np.median(gradient[company])
         violation = np.maximum(level - gain, -lose - level)
-        company = np.flatnonzero(violation >= 0) if local else company[:0]
-        distances = ((rows[company] - rows[violation.argmax()]) ** 2).sum(axis=1)
-        company = company[_lowest(distances, BLOCK * 3 // 4)]
+        company, worst = np.flatnonzero(violation >= 0), rows[[violation.argmax()]]
+        likeness = kernel.finish(kernel.left(worst) @ kernel.right(rows[company]))[0]
+        nearest = _lowest(-likeness, BLOCK * 3 // 4)
+        company = company[nearest[likeness[nearest] > NEIGHBOURLY * kernel.diagonal(worst)]]
     share = (BLOCK - len(company)) // 2
     return np.unique(np.concatenate([company, _lowest(gain, share), _lowest(lose, share)]))
