@@ -10,10 +10,9 @@ from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.series.cohorts import follow_fleet
 from anomaly_cli.core.series.following import outside
-from anomaly_cli.core.series.learning import Context
 from anomaly_cli.core.series.model import ALONE, RESIDUALS
 from anomaly_cli.core.series.newcomers import Newcomer
-from anomaly_cli.core.series.profile import Memory
+from anomaly_cli.core.series.profile import Context, Memory
 from anomaly_cli.core.series.verdicts import Verdicts
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import Stored

@@ -35,8 +35,6 @@ class Judged:
     def reasons(self, chosen: Ints) -> list[list[Reason]]:
         if not len(chosen):
             return []
-        if self.verdicts:
-            return self.verdicts.reasons(chosen)
         rows = self.rows.take(chosen)
         named = [name for name in self.model.columns.levels if name in rows.positions]
         texts = rows.block.texts([rows.positions[name] for name in named])
@@ -44,6 +42,8 @@ class Judged:
             name: [cell.strip() for cell in cells.to_pylist()]
             for name, cells in zip(named, texts, strict=True)
         }
+        if self.verdicts:
+            return self.verdicts.reasons(chosen, typed)
         return explain(self.model, rows.values, rows.groups, typed)
 
 

@@ -191,7 +191,7 @@ def test_a_grown_file_is_read_from_where_it_had_ended(watch):
 
 def test_a_row_with_no_time_or_a_wild_one_is_judged_and_stops_nothing(watch):
     table = eventful()
-    table.iloc[30, 0], table.iloc[150, 0] = "2206-03-02T00:00:00", ""
+    table.iloc[31, 0], table.iloc[151, 0] = "2206-03-02T00:00:00", ""
     result = watch(table)
     assert brief(result.jsonl) == brief(watch(eventful()).jsonl) and result.err == ""
 

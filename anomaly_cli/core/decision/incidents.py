@@ -14,9 +14,9 @@ from anomaly_cli.core.series.verdicts import Verdicts
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import require
 
-# An incident stays open while rows score this much, or its feature is this far off the level; and closes
-# after so many in a row that are neither.
-HOT, OFFSET, CALM = 3, 1.5, 16
+# An incident stays open while rows score this much, or have this share of the urgency that opens one. It
+# closes after so many in a row that do neither.
+HOT, HOLD, CALM = 3, 0.7, 16
 CALM_SHARE = 64  # with fine steps the calm is this share of the time that a new normal takes
 SPIKE_ROWS = (
     10  # a longer one is a shift, if most of its squared deviation is that of its mean, or else noisy
@@ -92,19 +92,20 @@ class Incidents:
         groups, series = verdicts.groups, self._series
         names, codes = (groups.names, groups.codes) if groups else ([""], np.zeros(len(verdicts.scores), int))
         sensitivity = np.array([series.sensitivities.get(name, series.sensitivity) for name in names])
-        urgent = verdicts.urgency * sensitivity[codes] > 1
+        urgency = verdicts.urgency * sensitivity[codes]
         busy = np.array([name in self._episodes for name in names], bool)
-        busy[codes[urgent]] = True
+        busy[codes[urgency > 1]] = True
         rows = np.flatnonzero(busy[codes] & ~np.isnan(verdicts.scores + verdicts.times.instants))
         events = [
             event
             for code, at in positions_by_value(codes[rows])
-            for event in self._follow_group(names[code], verdicts, rows[at], urgent[rows[at]])
+            for event in self._follow_group(names[code], verdicts, rows[at], urgency[rows[at]])
         ]
         return sorted(events, key=lambda event: event.row)
 
-    def _follow_group(self, name: str, verdicts: Verdicts, rows: Ints, urgent: Array) -> Iterator[Event]:
-        starts, hot = np.flatnonzero(urgent), urgent | (verdicts.chart_scores[rows] > HOT)
+    def _follow_group(self, name: str, verdicts: Verdicts, rows: Ints, urgency: Array) -> Iterator[Event]:
+        starts, hot = np.flatnonzero(urgency > 1), (urgency > 1) | (verdicts.chart_scores[rows] > HOT)
+        held = hot | (urgency > HOLD)
         at, group, instants = 0, name if verdicts.groups else None, verdicts.times.instants
         while at < len(rows):
             if (episode := self._episodes.get(name)) is None:
@@ -112,8 +113,7 @@ class Incidents:
                     return
                 at = starts[later]
                 episode = self._episodes[name] = _begun(verdicts, rows[at])
-            offset = verdicts.offset[rows[at:], _feature(episode, verdicts)] > OFFSET
-            ahead = np.append(-1 - episode.calm, np.flatnonzero(hot[at:] | offset))
+            ahead = np.append(-1 - episode.calm, np.flatnonzero(held[at:]))
             last = ahead[(np.diff(ahead, append=np.inf) > episode.patience).argmax()]
             own = rows[at : at + last + episode.patience + 1]
             abnormal = hot[at : at + len(own)] & verdicts.outside(own).any(axis=1)

@@ -17,9 +17,9 @@ from anomaly_cli.core.model import Model
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.series.cadence import Cadence
 from anomaly_cli.core.series.history import History
-from anomaly_cli.core.series.learning import FEWEST_ROWS, Context, Learnt, learn, usual_step
+from anomaly_cli.core.series.learning import FEWEST_ROWS, Learnt, learn, usual_step
 from anomaly_cli.core.series.model import ALONE, CHART, RESIDUALS, Series
-from anomaly_cli.core.series.profile import Memory, Profile
+from anomaly_cli.core.series.profile import Context, Memory, Profile
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.settings import Settings
 from anomaly_cli.core.times import DAY, MINUTE, WEEK, Times
@@ -28,6 +28,7 @@ from anomaly_cli.core.words import listed
 COHORT_CELLS = 1 << 18
 PERSISTENT = 0.15  # a correlation between neighbouring rows that is worth following
 POOLED_ROWS = 250  # the detector of a series model judges only the first rows of a new group
+SCAN_OUTAGES = 8  # a file that is scanned is expected to hold some
 SCAN_ALARMS = 0.1  # false alarms expected in a whole clean series
 
 Member = tuple[str, Floats, Times]
@@ -53,7 +54,7 @@ def train_with_time(
     if not history.ids:
         return alone()
     with np.errstate(all="ignore"):
-        series, learnt = learn_series(history, columns)
+        series, learnt = learn_series(history, columns, scan=scan)
     if not (learnt and (forced or columns.counters or _time_helps(learnt))):
         return replace(alone(), series=series)
     if own_detector:
@@ -76,7 +77,7 @@ def train_with_time(
     )
 
 
-def learn_series(history: History, columns: Columns) -> tuple[Series, list[Learnt]]:
+def learn_series(history: History, columns: Columns, *, scan: bool = False) -> tuple[Series, list[Learnt]]:
     everyone = list(history.series())
     members = [
         (name, columns.features(values), times)
@@ -85,6 +86,7 @@ def learn_series(history: History, columns: Columns) -> tuple[Series, list[Learn
     ]
     steps = [usual_step(times.instants[-1000:]) for _, _, times in members] or [DAY]
     context = Context.of(columns, round(DAY / np.clip(np.quantile(steps, 0.25, method="lower"), MINUTE, DAY)))
+    context = replace(context, outages=SCAN_OUTAGES) if scan else context
     width, spans = len(columns.owners), [np.ptp(times.instants) for _, _, times in members]
     # Those with much less history than the rest come second, and may borrow the patterns of the first.
     young = [span < min(2 * WEEK, max(spans)) / 2 for span in spans]

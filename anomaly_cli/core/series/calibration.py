@@ -5,13 +5,11 @@ import numpy as np
 from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.series import chart, levels, reference, urgency
 from anomaly_cli.core.series.chart import Statistic
-from anomaly_cli.core.series.profile import CAP, Memory, Profile
+from anomaly_cli.core.series.profile import CAP, Context, Memory, Profile
 from anomaly_cli.core.series.windows import Array, last_places, median, moving_means, quantiles, zero_filled
 
 COVERAGE = 0.98  # of the rows, by a spread or a scale
 OUTAGE, OUTAGE_ROWS = 6, 16  # times the upper quartile of the residuals' sizes, in most of so many rows
-OUTAGES = 2  # more of them than this are a habit
-SPIKE, EVERY = 6, 10**6
 LEAST_SHIFT = 0.25  # in spreads: a smaller change of level does not matter, however sure it is
 FEW_SAMPLES = 50  # a series that wanders has shown its range only after this many independent rows
 LEAST_EXTREME = 1.6  # scales: what Gaussian noise reaches in some thousands of rows
@@ -27,7 +25,7 @@ def calibrate(
     residuals: Array,
     shape: Array,
     paused: Mask,
-    sides: Floats,
+    context: Context,
 ) -> Array:
     """Fills in the rest of the profile and the memory. `shape` is each row's share of the usual spread.
 
@@ -36,9 +34,11 @@ def calibrate(
     block = int(profile.block[0])
     memory.block_means[:] = zero_filled(median(residuals[..., : levels.WINDOW * block]))[..., None]
     short, long = levels.follow_levels(residuals, 0, block, memory.block_means, memory.block_sums)
-    present, outage = ~np.isnan(residuals), _outages((residuals - long) / shape)
-    # Multiplying by this leaves out what is not to be learnt from.
-    trust = np.where(present & ~outage, np.float32(1), np.nan) if outage.any() or not present.all() else 1
+    present, (outage, spikes) = ~np.isnan(residuals), _outages((residuals - long) / shape, context.outages)
+    left_out = outage | spikes | ~present
+    trust = (
+        np.where(left_out, np.nan, np.float32(1)) if left_out.any() else 1
+    )  # a factor that leaves them out
 
     profile.level_range[:] = _range(short * trust)
     profile.value_range[:] = _range(values * trust)
@@ -54,25 +54,31 @@ def calibrate(
     noise /= spread * profile.noise[..., None]
     levels.follow_noise(noise, 0, block, memory.noise_means, memory.noise_sums)
 
-    both = chart.deviations(residuals, short, long, shape * spread, sides)
+    both = chart.deviations(residuals, short, long, shape * spread, context.sides)
     near = both[:, 0] * trust
     profile.jitter[:] = _mean(np.abs(np.diff(near)))
     if profile.relations.size:
         profile.relations[:] = _relations(zero_filled(near))
-    memory.chart_tails[:, 2] = profile.jitter[..., None]
-    each = list(chart.statistics(both, paused, memory.chart_tails, profile.jitter, profile.relations))
+
+    def statistics(deviations: Array) -> list[Array]:
+        memory.chart_tails[:, :2], memory.chart_tails[:, 2] = 0, profile.jitter[..., None]
+        return list(
+            chart.statistics(deviations, paused, memory.chart_tails, profile.jitter, profile.relations)
+        )
+
+    each = statistics(np.where(spikes[:, None], np.nan, both) if spikes.any() else both)
     coarseness, doubt = np.where(resolution > 0, profile.resolution / spread[..., 0], 1), _doubt(near)
     profile.scales[:] = 1
     for kind, statistic in zip(Statistic, each, strict=False):
         profile.scales[:, :, kind.at] = _scales(kind, statistic * trust, coarseness, doubt).swapaxes(0, 1)
 
     each = list(chart.sizes(each, profile.scales, present))
-    profile.extreme[:] = np.fmax.reduce(each[Statistic.ROW.at] * trust, axis=-1, initial=LEAST_EXTREME)
-    faulty = np.asarray(outage.any(axis=1))
-    _refer_to(memory, chart.combined(chart.mean_size(each)), faulty)
-    urgency.start_peaks(
-        urgency.charts(each, both, profile.scales)[0], faulty, memory.peaks, memory.unfinished_peaks
-    )
+    _refer_to(memory, chart.combined(chart.mean_size(each)), np.asarray(outage.any(axis=1)))
+    if spikes.any():  # they are not normal, but an incident must stand out from them
+        each = list(chart.sizes(statistics(both), profile.scales, present))
+    profile.extreme[:] = (each[Statistic.ROW.at] * ~outage).max(axis=-1, initial=LEAST_EXTREME)
+    lines = urgency.charts(each, both, profile.scales, profile.extreme)[0]
+    urgency.start_peaks(lines, np.asarray(outage.any(axis=1)), memory.peaks, memory.unfinished_peaks)
     return np.asarray((residuals - long) / (shape * spread) * trust)
 
 
@@ -84,24 +90,19 @@ def _range(values: Array) -> Array:
     return zero_filled(np.stack(quantiles(values, 1 - COVERAGE, COVERAGE), axis=-1))
 
 
-def _outages(deviations: Array) -> Mask:
-    """The rare episodes that lie far off: long ones, or of any length. Frequent ones are a habit."""
+def _outages(deviations: Array, most: int) -> tuple[Mask, Mask]:
+    """The rare episodes that lie far off: the long ones, and those of any length. Many are a habit."""
     rows, sizes = deviations.shape[-1], np.abs(zero_filled(deviations))
     far = sizes > OUTAGE * quantiles(sizes, 0.75)[0][..., None]
     if not far.any():
-        return np.asarray(far)
+        return far, far
     ahead = np.pad(far.astype(np.float32), [(0, 0), (0, 0), (0, OUTAGE_ROWS - 1)])
-    long = moving_means(ahead, OUTAGE_ROWS)[OUTAGE_ROWS] > 0.5
-    spikes = _if_rare(
-        far & (sizes > SPIKE * quantiles(sizes, 0.75)[0][..., None]),
-        OUTAGE_ROWS // 2,
-        OUTAGES + rows // EVERY,
-    )
-    return spikes | _if_rare(long, chart.TAIL + OUTAGE_ROWS, OUTAGES * (rows > 8 * OUTAGE_ROWS))
+    long = (moving_means(ahead, OUTAGE_ROWS)[OUTAGE_ROWS] > 0.5) & (rows > 8 * OUTAGE_ROWS)
+    return _if_rare(long, chart.TAIL + OUTAGE_ROWS, most), far & _if_rare(far, OUTAGE_ROWS // 2, most)
 
 
 def _if_rare(marked: Array, aftermath: int, most: int) -> Mask:
-    """The marked rows and those just after them, where they make at `most` so many episodes."""
+    """The marked rows and those just after them, where they make few episodes."""
     within = np.arange(marked.shape[-1]) - last_places(marked) < aftermath
     within &= np.logical_or.accumulate(marked, axis=-1)
     episodes = (np.diff(within, prepend=False) & within).sum(axis=-1, keepdims=True)

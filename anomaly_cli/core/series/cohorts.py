@@ -6,9 +6,8 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, positions_by_value
 from anomaly_cli.core.series.following import Steps, follow
-from anomaly_cli.core.series.learning import Context
 from anomaly_cli.core.series.levels import LONG, acceptance_rows
-from anomaly_cli.core.series.profile import Memory, Profile
+from anomaly_cli.core.series.profile import Context, Memory, Profile
 from anomaly_cli.core.series.verdicts import Verdicts
 
 COHORT_CELLS = 1 << 16  # so that the arrays of one step stay in the processor's cache

@@ -18,7 +18,8 @@ def look_like_counters(values: Floats) -> Mask:
 def rates(totals: Floats, instants: Floats, longest: Floats | float, last: Floats) -> Floats:
     """The increase in a second since the reading before. `last` holds that reading and its time.
 
-    There is no rate across more than `longest` seconds, nor across a fall to below half: a reset or a wrap.
+    There is no rate backwards in time or across more than `longest` seconds, as when a sample is missed or
+    the clock changes; nor across a fall to below half, which is a reset or a wrap.
     """
     joined = continued(last[..., 0, :], totals)
     when = continued(last[..., 1, :], np.broadcast_to(instants[:, None], totals.shape))
@@ -28,5 +29,5 @@ def rates(totals: Floats, instants: Floats, longest: Floats | float, last: Float
         last[..., 0, 0], last[..., 1, 0] = before[..., -1], then[..., -1]
     before, elapsed = before[..., :-1], when[..., 1:] - then[..., :-1]
     rate = (totals - before) / elapsed
-    reset = (rate < 0) & (np.minimum(totals, before) < np.maximum(totals, before) / 2)
-    return np.where(reset | (elapsed == 0) | ~(np.abs(elapsed) <= longest), np.nan, rate)
+    reset = (rate < 0) & (totals < before / 2)
+    return np.where(~reset & (elapsed > 0) & (elapsed <= longest), rate, np.nan)

@@ -44,7 +44,7 @@ def follow(
     repeats, longest = records.follow_repeats(values, memory.repeats), profile.longest_repeat[..., None] + 1
     frozen = repeats >= np.maximum(STUCK_FACTOR * longest, STUCK_ROWS)
     if profile.counter.any():
-        rates = counters.rates(values, steps.instants, profile.pause[:, None, None], memory.readings)
+        rates = counters.rates(values, steps.instants, profile.pause[:, None, None] / 2, memory.readings)
         values = np.where(profile.counter[..., None], rates, values)
 
     base, unit, cap = profile.middle[..., None], profile.unit[..., None], profile.cap[..., None]
@@ -77,12 +77,14 @@ def follow(
     if not detail:
         return {"chart_scores": scores}
 
-    lines, largest = urgency.charts(kept, both, profile.scales)
+    lines, largest = urgency.charts(kept, both, profile.scales, profile.extreme)
     usual = urgency.follow_peaks(lines, charted > 2, seen, memory.peaks, memory.unfinished_peaks)
-    lone = (kept[Statistic.ROW.at] / profile.extreme[..., None]).max(axis=1)
+    lone = kept[Statistic.ROW.at] / profile.extreme[..., None]
     peaks = urgency.urgency(lines, largest, usual, lone, charted)
     shown = centre + np.where(present, residuals, short)
-    record = records.follow_records(shown, seen, profile.least_record, memory.record_tail, memory.records)
+    broken = records.follow_records(shown, seen, memory.record_tail, memory.records)
+    surprise, jumps = zero_filled(np.abs(residuals - long)), spread * profile.jitter[..., None]
+    record = records.margins(*broken, seen, surprise, profile.resolution, jumps)
     level = np.clip(zero_filled(every), np.minimum(short, long), np.maximum(short, long))
     return {
         "chart_scores": scores,
@@ -94,7 +96,6 @@ def follow(
         "band": unit * BAND * spread,
         "level": profile.middle[..., None] + unit * long,
         "residuals": (every - long) / spread,
-        "offset": kept[Statistic.OFFSET.at],
         "blame": np.where(stuck, np.inf, cells),
         "repeats": np.where(repeats > longest, repeats, 0),
         "counter": profile.counter[..., None],

@@ -5,31 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats
-from anomaly_cli.core.features.columns import HUGE, Columns
+from anomaly_cli.core.features.columns import HUGE
 from anomaly_cli.core.series import counters, levels, records, seasons
 from anomaly_cli.core.series.calibration import calibrate
-from anomaly_cli.core.series.profile import CAP, Memory, Profile
+from anomaly_cli.core.series.profile import CAP, Context, Memory, Profile
 from anomaly_cli.core.series.windows import Array, median, quantile, quantiles, zero_filled
 from anomaly_cli.core.times import DAY, WEEK, Times
 
 FEWEST_ROWS = 20  # for a profile
 PAUSE = 3  # times the intervals' 99th percentile
 CONSTANT_CAP = 100  # a constant has no unit, so any change of it counts as this many
-
-
-@dataclass(frozen=True)
-class Context:
-    """What all the series of one model share."""
-
-    each_day: int  # slots
-    sides: Floats  # see `Columns.sides`
-    counters: Floats  # for each feature: 1 if it is a running total, -1 if it cannot be, else 0
-
-    @classmethod
-    def of(cls, columns: Columns, each_day: int) -> "Context":
-        plain = set(columns.names) - {*columns.levels, *columns.log_units}
-        kinds = np.array([(name in columns.counters) - (name not in plain) for name in columns.names], float)
-        return cls(each_day, columns.sides, kinds[columns.owners])
 
 
 @dataclass(frozen=True)
@@ -65,7 +50,7 @@ def learn(values: Floats, times: Times, recent: int, context: Context, donors: A
     )
     if profile.counter.any():
         rates = counters.rates(values, times.instants[None], np.inf, memory.readings)
-        rates[last][..., paused] = np.nan
+        rates[last][..., 1:][..., intervals > profile.pause[0] / 2] = np.nan
         values = np.where(profile.counter[..., None], rates, values)
 
     slots = seasons.slots_of(times.clock, profile.phase[0], context.each_day)
@@ -74,7 +59,7 @@ def learn(values: Floats, times: Times, recent: int, context: Context, donors: A
     found = seasons.fit_seasons(scaled, slots, context.each_day, donors if young else donors[:0])
     profile = replace(profile, periods=found.periods, centre=found.centre, spread=found.spread.copy())
     residuals, shape = (scaled - found.held_out)[last], seasons.at_slots(found.spread, slots[None][last])
-    standard = calibrate(profile, memory, values[last], residuals, shape, paused[None], context.sides)
+    standard = calibrate(profile, memory, values[last], residuals, shape, paused[None], context)
 
     # A value that is the usual one, such as no errors, may well stay for longer than it ever has.
     mostly_one = (scaled[last] == 0).mean(axis=-1) >= 0.5

@@ -8,8 +8,8 @@ import numpy as np
 from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.series.cohorts import follow_fleet
 from anomaly_cli.core.series.history import History
-from anomaly_cli.core.series.learning import FEWEST_ROWS, Context, learn
-from anomaly_cli.core.series.profile import Memory, Profile
+from anomaly_cli.core.series.learning import FEWEST_ROWS, learn
+from anomaly_cli.core.series.profile import Context, Memory, Profile
 from anomaly_cli.core.series.verdicts import Verdicts
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import require

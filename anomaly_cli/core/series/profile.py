@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Ints, thinned
+from anomaly_cli.core.arrays import Floats, Ints, thinned
+from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.series import chart, levels, records, reference, urgency
 from anomaly_cli.core.series.windows import Array
 
@@ -30,6 +31,22 @@ def _array(
         "most": most,
         "missing": missing,
     }
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all the series of one model share."""
+
+    each_day: int  # slots
+    sides: Floats  # see `Columns.sides`
+    counters: Floats  # for each feature: 1 if it is a running total, -1 if it cannot be, else 0
+    outages: int = 2  # so many episodes in a column's history are left out of normal; more are a habit
+
+    @classmethod
+    def of(cls, columns: Columns, each_day: int) -> "Context":
+        plain = set(columns.names) - {*columns.levels, *columns.log_units}
+        kinds = np.array([(name in columns.counters) - (name not in plain) for name in columns.names], float)
+        return cls(each_day, columns.sides, kinds[columns.owners])
 
 
 @dataclass(frozen=True)
@@ -118,11 +135,6 @@ class Profile(_ByGroup):
     scales: Array = field(metadata=_array(2, len(chart.Statistic), FEATURES, least=1e-30))
     extreme: Array = field(metadata=_array(FEATURES, least=1e-30))  # of any row, in scales
     longest_repeat: Array = field(metadata=_array(FEATURES, least=0))
-
-    @property
-    def least_record(self) -> Array:
-        """By how much a record must be broken: more than the next value that can be written, or a hair."""
-        return np.asarray(np.maximum(self.resolution, self.spread.mean(axis=-1) / 50))
 
     def donors(self) -> Array:
         """The patterns of some groups, for a series with a short history to borrow from."""

@@ -5,9 +5,8 @@ import numpy as np
 from anomaly_cli.core.series.windows import Array, continued, last_places, moving_means
 
 WINDOWS = (1, 8, 64)
-LAG = (
-    8  # a row is compared with those at least this far back, so that a climb of a few rows counts as one step
-)
+NOISE_RANGE = np.array([3.6, 1.3, 0.9], np.float32)  # either way, in mean jumps, for each window
+LAG = 8  # a row is compared with those at least this far back, so that a short climb is one step
 TAIL = WINDOWS[-1] + LAG
 ERA = 4096  # a record stands for the rest of its era and all of the next
 MARGIN = 6.0  # a record counts if it widens the range by this over the root of the rows behind it
@@ -16,23 +15,18 @@ MARGIN = 6.0  # a record counts if it widens the range by this over the root of 
 def start_records(values: Array, tail: Array, extremes: Array) -> None:
     """From the training rows."""
     first = max(values.shape[-1] // ERA - 1, 0) * ERA
-    tail[:], extremes[:] = values[..., first, None], _signs()[:, None] * values[:, None, None, :, first]
-    follow_records(values[..., first:], first, values[..., 0], tail, extremes)
+    signs = np.repeat(np.array([1, -1], np.float32), len(WINDOWS))
+    tail[:], extremes[:] = values[..., first, None], signs[:, None] * values[:, None, None, :, first]
+    follow_records(values[..., first:], first, tail, extremes)
 
 
-def _signs() -> Array:
-    return np.repeat(np.array([1, -1], np.float32), len(WINDOWS))
-
-
-def follow_records(values: Array, seen: int, least: Array, tail: Array, extremes: Array) -> Array:
-    """By how many margins each row, or its recent mean, breaks a record by more than the `least`.
+def follow_records(values: Array, seen: int, tail: Array, extremes: Array) -> tuple[Array, Array]:
+    """How far each window's mean lies beyond its record, and the range of its records.
 
     `extremes` (groups, 2, 2 × windows, features) has the highs and negated lows of this era and the last.
     """
     rows, means = values.shape[-1], moving_means(continued(tail, values), WINDOWS[-1])
-    signed = np.stack(
-        [sign * means[width][..., -rows - LAG :] for sign in (1, -1) for width in WINDOWS], axis=1
-    )
+    signed = np.stack([sign * means[width][..., -rows - LAG :] for sign in (1, -1) for width in WINDOWS], 1)
     records = np.empty((*signed.shape[:-1], rows), np.float32)
     for start in range(-(seen % ERA), rows, ERA):
         part = np.s_[..., max(start, 0) : min(start + ERA, rows)]
@@ -41,14 +35,25 @@ def follow_records(values: Array, seen: int, least: Array, tail: Array, extremes
             extremes[:, 0] = signed[..., start]
         running = np.maximum(np.maximum.accumulate(signed[part], axis=-1), extremes[:, 0, ..., None])
         extremes[:, 0], records[part] = running[..., -1], np.maximum(running, extremes[:, 1, ..., None])
-    beyond = signed[..., LAG:] - records - least[:, None, :, None]
-    highs, lows = np.s_[:, : len(WINDOWS)], np.s_[:, len(WINDOWS) :]
-    excess = np.maximum(beyond[highs], beyond[lows]) / (records[highs] + records[lows] + 1e-30)
-    behind = np.minimum(np.arange(seen, seen + rows), 1.5 * ERA)
-    excess = np.sort(excess.max(axis=1), axis=1)[
-        :, -1 - values.shape[1] // 8
-    ]  # of many features, some always do
-    return np.asarray(excess * (np.sqrt(behind) / MARGIN).astype(np.float32))
+    return np.maximum(*np.split(signed[..., LAG:] - records, 2, 1)), np.add(*np.split(records, 2, 1))
+
+
+def margins(
+    beyond: Array, ranges: Array, seen: int, surprise: Array, resolution: Array, noise: Array
+) -> Array:
+    """By how many margins each row breaks a record.
+
+    It counts only as far as it is a `surprise`, and lies past the next value that can be written, and past
+    the range of plain noise.
+    """
+    least = np.maximum(ranges, 2 * NOISE_RANGE[:, None, None] * noise[:, None])
+    beyond = np.minimum(
+        beyond - np.maximum(resolution[:, None, :, None], (least - ranges) / 2), surprise[:, None]
+    )
+    excess = np.sort((beyond / (least + 1e-30)).max(axis=1), axis=1)
+    behind = np.minimum(np.arange(seen, seen + excess.shape[-1]), 1.5 * ERA)
+    # Of many features, some are always at a record.
+    return np.asarray(excess[:, -1 - excess.shape[1] // 8] * (np.sqrt(behind) / MARGIN).astype(np.float32))
 
 
 def follow_repeats(values: Array, last: Array) -> Array:

@@ -20,12 +20,13 @@ from anomaly_cli.core.series.windows import (
 from anomaly_cli.core.times import DAY
 
 # A pattern is kept if it cuts the errors on held-out days to this share, and by more than luck would.
-DAILY_GAIN, WEEKLY_GAIN, LUCK = 0.85, 0.8, 4
+DAILY_GAIN, WEEKLY_GAIN, LUCK = 0.85, 0.92, 4
 JUMPS = 4  # the weight of the errors' jumps in that: a level makes up for a smooth error, but not a rough one
 SHARP = (
     3  # part of one is kept, as for a nightly job, where it is this many times the errors' 98th percentile
 )
 NOISE = 3  # details within this many standard errors are shrunk away
+DISCORD = 1.5  # and so are those within this many times the disagreement of the two halves of the days
 TREND_PARTS = 16
 # The days of the week that share a table, in the order in which they are tried. 1970 began on a Thursday.
 EVERY_DAY, WEEKEND, EACH_DAY = [list(range(7))], [[2, 3], [4, 5, 6, 0, 1]], [[day] for day in range(7)]
@@ -157,7 +158,7 @@ def _pattern(
         whole = nearer_zero(even, odd) if weekly and len(days) == 2 else _across_days(rest[..., days, :])
         whole, even, odd = _denoised(np.stack([whole, even, odd]), np.stack([noise, *[noise * 2**0.5] * 2]))
         left = rest[..., days, :] - np.stack([odd, even], axis=-2)[..., np.arange(len(days)) % 2, :]
-        before = errors[..., days, :]
+        before = rest[..., days, :]
         share = _error(left, before)
         if before.shape[-1] > 24:  # at a coarser step, jumps are the pattern itself
             share *= _error(np.diff(left), np.diff(before)) ** JUMPS
@@ -189,7 +190,8 @@ def _denoised(table: Array, noise: Array) -> Array:
     details = np.zeros_like(table)
     for step in 2 ** np.arange((table.shape[-1] // 16).bit_length()):
         smooth, calm = blurred(table, step), blurred(noise, step)
-        error = np.abs(noise - calm).mean(axis=-1, keepdims=True) * (NOISE * (np.pi / 2) ** 0.5)
+        error = np.abs(noise - calm)
+        error = np.maximum(error.mean(axis=-1, keepdims=True) * (NOISE * (np.pi / 2) ** 0.5), DISCORD * error)
         detail = table - smooth
         details += detail * np.fmax(1 - (error / detail) ** 2, 0)
         table, noise = smooth, calm

@@ -14,22 +14,24 @@ from anomaly_cli.core.series.windows import Array, blocks, continued, quantile
 SUDDEN = Statistic.ROW, Statistic.RECENT, Statistic.STEP, Statistic.JITTER
 KEPT = MEMORY // STRETCH
 USUAL_PEAK = 0.9  # the quantile of the stretches' peaks
-MARGINS = np.array([1.7, 2.2], np.float32)  # times that, for the sudden chart and the slow one
-# Some statistic must also be this many scales out. Gaussian noise reaches 2 once in 300,000 rows.
-LEAST = np.array([2.0, 1.5], np.float32)
-LONE = 1.3  # a row this many times farther out than any in training halves the sudden chart's margin
-SG = 1
+MARGINS = np.array([1.75, 2.2], np.float32)  # times that, for the sudden chart and the slow one
+# Some statistic must also be this many scales out. Gaussian noise reaches 1.8 once in 100,000 rows.
+LEAST = np.array([1.8, 1.5], np.float32)
+LONE = 1.3  # a row this many times farther out than any in training divides the sudden chart's margin by:
+LONE_MARGIN = 1.5
 
 
-def charts(sizes: list[Array], both: Array, scales: Array) -> tuple[Array, Array]:
+def charts(sizes: list[Array], both: Array, scales: Array, extremes: Array) -> tuple[Array, Array]:
     """The two charts, and the largest statistic behind each: both of shape (groups, 2, rows).
 
-    The slow one is the distance between the two levels, as far as the latest rows bear it out.
+    In the sudden one, a column that is given to `extremes` counts for less. The slow one is the distance
+    between the two levels, as far as the latest rows bear it out.
     """
     apart = np.abs(both[:, 1] - both[:, 0]) / scales[:, :, Statistic.LASTING.at].mean(axis=1)[..., None]
-    sudden, slow = [sizes[kind.at] for kind in SUDDEN], np.fmin(apart, sizes[Statistic.LASTING.at])
-    largest = np.stack([np.max(sudden, axis=(0, 2)), slow.max(axis=1)], axis=1)
-    return np.stack([combined(mean_size(sudden)), combined(slow)], axis=1), largest
+    sudden = [sizes[kind.at] for kind in SUDDEN]
+    slow = np.fmin(apart, np.minimum(sizes[Statistic.LASTING.at], 1.5 * sizes[Statistic.OFFSET.at]))
+    lines = combined(mean_size(sudden) / np.sqrt(extremes[..., None])), combined(slow)
+    return np.stack(lines, axis=1), np.stack([np.max(sudden, axis=(0, 2)), slow.max(axis=1)], axis=1)
 
 
 def start_peaks(lines: Array, faulty: Array, peaks: Array, unfinished: Array) -> None:
@@ -61,7 +63,9 @@ def _finished(lines: Array, flagged: Array, seen: int, unfinished: Array) -> tup
 
 
 def urgency(lines: Array, largest: Array, usual: Array, lone: Array, scores: Array) -> Array:
-    """Each row's share of what opens an incident. `lone` is its share of the farthest row in training."""
+    """Each row's share of what opens an incident. `lone` is each cell's share of its extreme."""
     sudden, slow = np.fmin(lines / (usual * MARGINS[:, None]), largest / LEAST[:, None]).swapaxes(0, 1)
-    sudden = np.maximum(sudden, np.minimum(lone / LONE, 2 * sudden))
-    return np.asarray(np.maximum(sudden * (scores > 2), slow * (scores > SG)))
+    sudden = np.maximum(
+        sudden, np.minimum(lone.max(axis=1) / LONE, LONE_MARGIN * lone.shape[1] ** 0.125 * sudden)
+    )
+    return np.asarray(np.maximum(sudden * (scores > 2), slow))

@@ -1,6 +1,7 @@
 """What the tracker found in a run of rows."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -34,7 +35,6 @@ class Verdicts:
     band: Floats  # how far from that is ordinary
     level: Floats  # the long level
     residuals: Floats  # from the long level, in spreads
-    offset: Floats  # the size of the last rows' mean residual; 98% lie below 1
     blame: Floats  # infinite for a stuck value
     repeats: Floats  # rows, if the value has stayed for longer than it ever did in training
     counter: Floats
@@ -74,18 +74,25 @@ class Verdicts:
     def outside(self, rows: Ints) -> Mask:
         """Whether each feature lies outside its band, on a side that matters, or is stuck."""
         beyond = self.features[rows] - self.centre[rows]
-        far = (np.abs(beyond) > self.band[rows]) & (beyond * self.columns.sides >= 0)
+        far = (np.abs(beyond) > self.band[rows]) & (np.sign(beyond) * self.columns.sides >= 0)
         return np.asarray(far | np.isinf(self.blame[rows]))
 
-    def reasons(self, rows: Ints) -> list[list[Reason]]:
-        """Worst first: the columns outside their bands or, if there are none, the one most to blame."""
+    def reasons(self, rows: Ints, typed: Mapping[str, Sequence[str]] | None = None) -> list[list[Reason]]:
+        """Worst first: the columns outside their bands or, if there are none, the one most to blame.
+
+        `typed` holds these rows' cells of the categorical columns, which name a value that is new.
+        """
         outside, blame = self.outside(rows), np.where(np.isnan(self.features[rows]), -1, self.blame[rows])
         ranked = np.lexsort([-blame, ~outside])[:, :MOST_REASONS].tolist()
         counts = np.maximum(outside.sum(axis=1), ~np.isnan(self.centre[rows]).all(axis=1)).tolist()
-        return [
-            list({(reason := self._reason(row, at)).column: reason for at in features[:count]}.values())
+        found = [
+            {(reason := self._reason(row, at)).column: reason for at in features[:count]}
             for row, features, count in zip(rows.tolist(), ranked, counts, strict=True)
         ]
+        for name, cells in (typed or {}).items():
+            for own, cell in zip(found, cells, strict=True):
+                own.update({name: replace(own[name], value=cell)} if name in own else {})
+        return [list(own.values()) for own in found]
 
     def _reason(self, row: int, feature: int) -> Reason:
         column = self.columns.owners[feature]
