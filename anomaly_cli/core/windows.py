@@ -1,13 +1,13 @@
 """Labels as ranges of time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Mask, positions_by_value
-from anomaly_cli.core.groups import Groups, split_name
+from anomaly_cli.core.groups import Groups, joined_name, split_name
 from anomaly_cli.core.times import Times
 
 ROUNDING = 1e-6  # times are written to the microsecond
@@ -46,15 +46,22 @@ class Windows:
             f"no row lies in any window of {self.name}. Check its dates, its time zone and its group names."
         )
 
+    def strangers(self, names: Iterable[str]) -> list[str]:
+        """The groups that windows name and that are none of these."""
+        known = {key for name in names for key in self._keys(name)}
+        return [joined_name(key) for key in self.ranges if any(key) and key not in known]
+
     def mark(self, groups: Groups | None, times: Times) -> Mask:
         marked = np.zeros(len(times.instants), bool)
-        if not self.ranges:
-            return marked
-        width = len(next(iter(self.ranges)))
         groups = groups or Groups(np.zeros(len(marked), int), [""])
         for code, at in positions_by_value(groups.codes):
-            parts = split_name(groups.names[code]) if width > 1 else [groups.names[code]] * width
-            for key in product(*({part, ""} for part in parts)):
+            for key in self._keys(groups.names[code]):
                 for ranges in self.ranges.get(key, ()):
                     marked[at] |= ranges.hold(times[at])
         return marked
+
+    def _keys(self, name: str) -> Iterable[Key]:
+        """Those that take in this group."""
+        width = len(next(iter(self.ranges), ()))
+        parts = split_name(name) if width > 1 else [name] * width
+        return product(*({part, ""} for part in parts))

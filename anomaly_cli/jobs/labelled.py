@@ -12,6 +12,7 @@ from anomaly_cli.core.model import Model
 from anomaly_cli.core.ordering import Timed
 from anomaly_cli.core.times import Times
 from anomaly_cli.core.windows import Windows
+from anomaly_cli.core.words import listed
 from anomaly_cli.jobs.gathering import mistakes, unused
 from anomaly_cli.jobs.judging import Judged, Judging
 from anomaly_cli.jobs.runner import Runner, run_here
@@ -56,20 +57,30 @@ class Labelling:
         if not any(len(part.scores) for part in parts):
             raise UserError(f"{sources[0].name} has no labelled rows with a measurement.")
         anomalous = np.concatenate([part.anomalous for part in parts])
-        if isinstance(self.label, Windows) and self.label.ranges and not anomalous.any():
-            raise UserError(self.label.missed)
+        groups = parts[0].groups and Groups.joined([part.groups for part in parts if part.groups])
+        if isinstance(self.label, Windows):
+            self._check(self.label, anomalous, groups.names if groups else [])
         times = [part.times for part in parts if part.times]
         return Labelled(
             np.concatenate([part.scores for part in parts]),
             anomalous,
             np.concatenate([part.learnt for part in parts]),
-            parts[0].groups and Groups.joined([part.groups for part in parts if part.groups]),
+            groups,
             np.concatenate([part.values for part in parts]),
             Times.joined(times) if times else None,
             sum(part.unscored for part in parts),
             [row for part in parts for row in part.mistakes],
             parts[0].unused,
         )
+
+    def _check(self, windows: Windows, anomalous: Mask, groups: list[str]) -> None:
+        """A window that misses its rows would turn a real incident into a false one."""
+        if strangers := windows.strangers([*groups, *self.model.group_names, *self.model.small_groups]):
+            raise UserError(
+                f"{windows.name} names {listed(strangers)}: no such group is in the model or the rows."
+            )
+        if windows.ranges and not anomalous.any():
+            raise UserError(windows.missed)
 
     def _block(self, judged: Judged) -> Labelled:
         rows, series = judged.rows, self.model.series

@@ -75,7 +75,7 @@ def test_which_rows_are_marked(anomaly, text, rows):
         ("start,end\n2026-03-02,\n2026-03-04,2026-03-04\n", "has no end"),
         ("start,end\n2026-03-02,2026-03-03\n2026-03-02,2026-03-03,x\n", "line 3"),
         ("start,end\n2025-03-02,2025-03-03\n", "no row lies in any window"),
-        ("start,end,host\n2026-03-02,2026-03-03,A\n", "no row lies in any window"),
+        ("start,end,host\n2026-03-02,2026-03-03,a\n2026-03-04,2026-03-04,B\n", "names 'B'"),
         ("start,end\n" + "2026-03-02,2026-03-03\n" * 100_001, "limit"),
     ],
     ids=range(11),
