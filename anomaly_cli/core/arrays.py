@@ -34,3 +34,9 @@ def squared_distances(rows: Floats, others: Floats) -> Floats:
 def thinned(rows: NDArray[Cell], most: int) -> NDArray[Cell]:
     """At most `most` rows, evenly spread."""
     return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
+
+
+def quantiles(rows: Floats, *shares: float) -> Floats:
+    """For each share, the value of each column at or just below it. NaN is skipped; 0 for no values."""
+    ordered, last = np.sort(rows, axis=0), np.count_nonzero(~np.isnan(rows), axis=0) - 1
+    return np.nan_to_num(np.take_along_axis(ordered, np.outer(shares, last.clip(0)).astype(int), axis=0))

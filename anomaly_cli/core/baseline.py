@@ -8,15 +8,17 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.decision.calibration import Calibration, Fence
+from anomaly_cli.core.decision.thresholds import DEFAULT_RATE
 from anomaly_cli.core.detectors import DETECTORS
-from anomaly_cli.core.detectors.expectation import Expectation
+from anomaly_cli.core.detectors.one_sided import score_scaled, without_harmless
 from anomaly_cli.core.detectors.protocol import Description, Detector
 from anomaly_cli.core.features.moments import Moments
 from anomaly_cli.core.features.scaling import Scaling
+from anomaly_cli.core.features.tails import FAR, Tails
 from anomaly_cli.core.stored import Stored, require
 
 ROUNDING = 1e-14  # 0.1 + 0.2 is the constant 0.3
-FAR = 1e100  # scaled values are cut off here where their products must stay finite
+COLUMN_SHARE = 0.2  # of the false alarms, at most, may come from the tests of single columns
 
 
 def varying_columns(moments: Moments) -> Mask:
@@ -37,24 +39,31 @@ class Baseline:
     penalty: float
     calibration: Calibration | None  # a classic SVDD needs none
     fence: Fence | None = None  # for `scan`
+    tails: Tails | None = None  # of the varying features, to test each one alone
+    frame: Scaling | None = (
+        None  # if it is shared: the centre and the scale of the group of each row to be judged
+    )
 
     @classmethod
     def load(cls, stored: Stored, sides: Floats) -> "Baseline":
         varying = stored.array("varying", len(sides)) > 0
         width = int(varying.sum())
-        scaling = Scaling(
-            stored.array("centre", width), stored.positive("scale", width), stored.number("bend")
-        )
+        centre, scale = stored.array("centre", width), stored.positive("scale", width)
+        bend = np.broadcast_to(stored.array("bend", *[width] * stored.parts["bend"].ndim), width)
+        scaling = Scaling(centre, scale, bend if (bend > 0).all() else None)
         detector = DETECTORS[stored.parts["model"]].load(stored, width)
         scores = stored.array("calibration", -1)
         require(
             (scores[1:] >= scores[:-1]).all() and (len(scores) or stored.parts["by"] is None), "calibration"
         )
-        low, high = stored.parts["low"], stored.parts["high"]  # infinite where a group had no value
-        require(low.shape == high.shape == sides.shape and not np.isnan([low, high]).any(), "low or high")
+        low, high = (stored.floats(name, len(sides)) for name in ("low", "high"))
+        require(not np.isnan([low, high]).any(), "low or high")  # infinite where a group had no value
         offset, penalty = stored.number("offset"), float(stored.positive("penalty"))
-        calibration = Calibration(scores) if len(scores) else None
-        return cls(low, high, varying, sides, scaling, detector, offset, penalty, calibration)
+        calibration = (
+            Calibration(scores, stepped=stored.parts["format_version"] == 1) if len(scores) else None
+        )
+        tails = Tails.load(stored, width) if "tail_edge" in stored.parts and calibration else None
+        return cls(low, high, varying, sides, scaling, detector, offset, penalty, calibration, None, tails)
 
     def parts(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("low", "high", "varying", "offset", "penalty")}
@@ -62,7 +71,8 @@ class Baseline:
             "model": self.detector.name,
             "calibration": self.calibration.scores if self.calibration else [],
         }
-        return own | vars(self.scaling) | self.detector.parts()
+        own |= vars(self.scaling) | ({"bend": 0} if self.scaling.bend is None else {})
+        return own | self.detector.parts() | (self.tails.parts() if self.tails else {})
 
     def describe(self) -> Description:
         return self.detector.describe(self.scaling, self.varying, self.low)
@@ -71,27 +81,45 @@ class Baseline:
     def _constants(self) -> Ints:
         return np.flatnonzero(~self.varying)
 
+    @cached_property
+    def _range(self) -> Floats:
+        """The values within which no feature's own test has anything to say."""
+        bounds = np.array([self.low, self.high])
+        if self.tails:
+            bounds[:, self.varying] = self.tails.bounds
+        return bounds
+
     def score(self, features: Floats) -> Floats:
-        scores = score_scaled(self.detector, self.scaled(features), self.sides[self.varying]) + self.offset
-        if len(self._constants) and (breaks := self._breaks(features)).any():
+        features = self._framed(features)
+        scores = score_scaled(self.detector, self._scaled(features), self.sides[self.varying]) + self.offset
+        if self.tails and (scale := self.fence or self.calibration):
+            odd = np.flatnonzero(((features < self._range[0]) | (features > self._range[1])).any(axis=1))
+            levels = self._levels(features[odd], self.tails).max(axis=1)
+            odd, levels = odd[levels > 0], levels[levels > 0] + (0 if self.fence else np.log10(COLUMN_SHARE))
+            scores[odd] = np.maximum(scores[odd], scale.score_at(levels))
+        elif len(self._constants) and (breaks := self._breaks(features)).any():
             scores += self.penalty * breaks.sum(axis=1)
         return scores
 
-    def scaled(self, features: Floats) -> Floats:
+    def _framed(self, features: Floats) -> Floats:
+        return self.frame.apply(features) if self.frame else features
+
+    def _scaled(self, features: Floats) -> Floats:
         return self.scaling.apply(features[:, self.varying] if len(self._constants) else features)
 
     def expected(self, features: Floats) -> Floats:
         """The expected value of each NaN. A column that was never negative is not expected to be."""
         expected = np.tile(self.low, (len(features), 1))
-        values = self.scaling.undo(self._completed(features)[1])
+        values = self.scaling.undo(self._completed(self._framed(features))[1])
         values[np.abs(values) < 1e-9 * self.scaling.scale] = 0  # or rounding would say "expected 1e-20"
         expected[:, self.varying] = values
-        return np.where(self.low >= 0, np.maximum(expected, 0), expected)
+        expected = np.where(self.low >= 0, np.maximum(expected, 0), expected)
+        return self.frame.undo(expected) if self.frame else expected
 
     def blame(self, features: Floats, *, alone: bool = False) -> Floats:
         """How many deviations each cell is out, given the rest of its row or `alone`; 0 if harmless."""
         blame, expectation = np.empty(features.shape), self.detector.expectation
-        rows, filled = self._completed(features)
+        rows, filled = self._completed(features := self._framed(features))
         out = (
             expectation.deviations(filled)
             if alone
@@ -100,12 +128,14 @@ class Baseline:
         blame[:, self.varying] = np.where(
             np.isnan(rows), 0, np.where(np.abs(rows) < FAR, np.abs(out), np.inf)
         )
-        blame[:, self._constants] = self.penalty * self._breaks(features)
+        blame[:, self._constants] = 0 if self.tails else self.penalty * self._breaks(features)
+        if self.tails and alone:
+            np.maximum(blame, np.sqrt(2 * np.log(10) * self._levels(features, self.tails)), out=blame)
         return blame
 
     def joint_blame(self, features: Floats, together: Mask) -> Floats:
         """The blame of some features as one. A category's indicators cannot change one at a time."""
-        distances = self.detector.expectation.distances
+        distances, features = self.detector.expectation.distances, self._framed(features)
         without = np.where(together, np.nan, features)
         gain = distances(self._completed(features)[1]) - distances(self._completed(without)[1])
         return np.sqrt(np.maximum(gain, 0))
@@ -113,13 +143,25 @@ class Baseline:
     def completed(self, features: Floats) -> Floats:
         """The scaled rows as the detector sees them, with 0 for each constant."""
         rows = np.zeros(features.shape)
-        rows[:, self.varying] = self._completed(features)[1]
+        rows[:, self.varying] = self._completed(self._framed(features))[1]
         return rows
 
     def _completed(self, features: Floats) -> tuple[Floats, Floats]:
         expectation = self.detector.expectation
-        rows = _without_harmless(self.scaled(features).clip(-FAR, FAR), self.sides[self.varying], expectation)
+        rows = without_harmless(self._scaled(features).clip(-FAR, FAR), self.sides[self.varying], expectation)
         return rows, expectation.fill(rows)
+
+    def _levels(self, features: Floats, tails: Tails) -> Floats:
+        """−log₁₀ of the tail probability of each cell alone, or 0.
+
+        Leaving a constant counts as rarer than any training row, and than the default false-alarm rate.
+        """
+        levels, cells, breaks = np.empty(features.shape), features[:, self.varying], self._breaks(features)
+        harmless = (cells - tails.median) * self.sides[self.varying] < 0
+        levels[:, self.varying] = np.where(harmless, 0, tails.levels(cells))
+        unseen = np.log10(max(tails.rows + 1, 1 / DEFAULT_RATE) / COLUMN_SHARE)
+        levels[:, self._constants] = np.where(breaks > 0, unseen + breaks, 0)
+        return levels
 
     def _breaks(self, features: Floats) -> Floats:
         """0 where a constant is kept; otherwise 1 or more, growing with the distance."""
@@ -134,29 +176,3 @@ class Baseline:
         if broken.any():
             breaks[broken] = 1 + np.log1p((excess / np.where(size > 0, size, 1))[broken])
         return breaks
-
-
-def score_scaled(detector: Detector, rows: Floats, sides: Floats) -> Floats:
-    return detector.score(detector.expectation.fill(_without_harmless(rows, sides, detector.expectation)))
-
-
-def _without_harmless(rows: Floats, sides: Floats, expectation: Expectation) -> Floats:
-    """NaN for each one-sided cell that lies on the harmless side of its expected value.
-
-    The first test is against the two-sided columns alone, so that one wild value cannot excuse another.
-    """
-    if not len(at := np.flatnonzero(sides)):
-        return rows
-    sides = sides[at]
-    rows, others = rows.copy(), rows.copy()
-    others[:, at] = np.nan
-    active, signs = np.arange(len(rows)), rows[:, at] - expectation.fill(others)[:, at]
-    for turn in range(len(at)):
-        if turn:
-            signs = expectation.residuals(expectation.fill(rows[active]), at)
-        cells = rows[np.ix_(active, at)]
-        harmless = (signs * sides < 0) & (np.abs(cells) < FAR)
-        cells[harmless] = np.nan
-        rows[np.ix_(active, at)] = cells
-        active = active[(harmless.any(axis=1) | (turn == 0)) & ((~np.isnan(cells)).sum(axis=1) > 1)]
-    return rows

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints
+from anomaly_cli.core.features.columns import HUGE
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.reasons import MOST_REASONS, Reason
@@ -21,7 +22,7 @@ def explain(
     columns = model.columns
     with np.errstate(all="ignore"):
         blamed, innocent = _culprits(model, values, groups)
-        features = columns.features(innocent)
+        features = columns.features(np.where(np.abs(innocent) < HUGE, innocent, np.nan))
         expected, seen = np.empty(features.shape), np.empty(features.shape, bool)
         for baseline, at in model.baselines(groups):
             expected[at], seen[at] = baseline.expected(features[at]), baseline.high > 0
@@ -53,6 +54,8 @@ def _culprits(model: Model, values: Floats, groups: Groups | None) -> tuple[Ints
 
     One wild value makes its correlates look odd too, so a blamed cell is set to NaN before going on.
     Columns that moved together vouch for each other instead, so there all that moved are in doubt.
+    If they are many, the columns that stayed look the oddest; so those that are far out come first,
+    provided that the row is much less odd without them.
     """
     remaining, moved = np.array(values), np.zeros(values.shape, bool)
     blamed = np.full((len(values), MOST_REASONS), -1)
@@ -67,6 +70,14 @@ def _culprits(model: Model, values: Floats, groups: Groups | None) -> tuple[Ints
         named[unsure] = model.flags(model.score(rows[unsure], own_groups and own_groups[unsure]))
         together = named & (alone.max(axis=1) > in_context.max(axis=1))
         moved[active[together]] |= alone[together] > NOTABLE
+        far = alone > STRIKING
+        if len(
+            led := np.flatnonzero(named & far.any(axis=1) & ~far[np.arange(len(rows)), blame.argmax(axis=1)])
+        ):
+            without = _blame(model, np.where(far, np.nan, rows)[led], own_groups and own_groups[led])
+            led = led[without.max(axis=(0, 2)) < worst[led] / 2]
+            blame[led] = np.where(far[led], blame[led], -1)
+            moved[active[led]] |= far[led]
         active, column = active[named], blame.argmax(axis=1)[named]
         blamed[active, turn], remaining[active, column] = column, np.nan
     return blamed, np.where(moved, np.nan, remaining)

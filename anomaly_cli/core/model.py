@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.series.model import Series
+from anomaly_cli.core.shared_baseline import SharedBaseline
 from anomaly_cli.core.supervised.classifier import Classifier, Judgement
 
 SCORE_CAP = 1e300
@@ -31,6 +33,7 @@ class Model:
     threshold: Threshold
     series: Series | None = None  # if there is a time column
     classifier: Classifier | None = None  # if it has learnt from labelled anomalies
+    shared: SharedBaseline | None = None  # the groups that are too small, or too many, for a baseline each
 
     @property
     def name(self) -> str:
@@ -44,7 +47,18 @@ class Model:
     @property
     def group_names(self) -> list[str]:
         """Those that have a baseline of their own."""
-        return self.series.names if self.series and self.by_time and self.columns.by else list(self.groups)
+        return self.series.names if self.series and self.by_time and self.columns.by else sorted(self._places)
+
+    @property
+    def group_baselines(self) -> list[Baseline]:
+        return [*self.groups.values(), *([self.shared.baseline] if self.shared else [])]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        """A number for each group: first those with a baseline each, then the rest."""
+        return {
+            name: at for at, name in enumerate([*self.groups, *(self.shared.names if self.shared else [])])
+        }
 
     def pooled_scores(self, features: Floats) -> Floats:
         """By the baseline of all rows, on the scale that groups share; 0 for a row with no value."""
@@ -70,7 +84,7 @@ class Model:
     def _baseline_scores(self, features: Floats, groups: Groups | None, *, normalised: bool) -> Floats:
         scores = np.empty(len(features))
         for baseline, at in self.baselines(groups):
-            own, scale = baseline.score(features[at]), baseline.fence or baseline.calibration
+            own, scale = baseline.score(features[at]), baseline.calibration or baseline.fence
             scores[at] = scale.normalised(own) if normalised and scale else own
         return scores
 
@@ -90,14 +104,18 @@ class Model:
         if groups is None:
             yield self.pooled, slice(None)
             return
-        codes = np.array([code if name in self.groups else -1 for code, name in enumerate(groups.names)], int)
-        for code, at in positions_by_value(codes[groups.codes]):
-            yield self.pooled if code < 0 else self.groups[groups.names[code]], at
+        own, places = list(self.groups.values()), [self._places.get(name, -1) for name in groups.names]
+        place = np.array(places, int)[groups.codes]
+        for number, at in positions_by_value(np.minimum(place, len(own))):
+            if self.shared and number == len(own):
+                yield self.shared.for_rows(place[at] - len(own)), at
+            else:
+                yield self.pooled if number < 0 else own[number], at
 
     def pooled_rows(self, groups: Groups) -> dict[str, int]:
         """How many rows there are of each group that has no baseline of its own."""
         sizes = zip(groups.names, np.bincount(groups.codes).tolist(), strict=False)
-        known = set(self.group_names)
+        known = set(self.group_names) if self.by_time else self._places
         return {name: size for name, size in sizes if size and name not in known}
 
     def at_rate(self, rate: float) -> "Model":
@@ -122,7 +140,7 @@ class Model:
         """The lowest false-alarm rate that is measured for every group, not extrapolated."""
         if self.series and self.by_time:
             return 1 / (int(self.series.memory.seen.min()) + 1)
-        calibrations = (baseline.calibration for baseline in (self.pooled, *self.groups.values()))
+        calibrations = (baseline.calibration for baseline in (self.pooled, *self.group_baselines))
         return max((calibration.finest_rate for calibration in calibrations if calibration), default=0)
 
 

@@ -19,11 +19,15 @@ class Stored:
     def __init__(self, parts: Mapping[str, Any]) -> None:
         self.parts = parts
 
-    def array(self, name: str, *shape: int) -> Floats:
+    def floats(self, name: str, *shape: int) -> Floats:
         """A length of −1 stands for any."""
         array: Floats = self.parts[name]
         fits = all(wanted in (-1, length) for wanted, length in zip(shape, array.shape, strict=False))
-        require(array.dtype == float and array.ndim == len(shape) and fits and np.isfinite(array).all(), name)
+        require(array.dtype == float and array.ndim == len(shape) and fits, name)
+        return array
+
+    def array(self, name: str, *shape: int) -> Floats:
+        require(np.isfinite(array := self.floats(name, *shape)).all(), name)
         return array
 
     def number(self, name: str) -> float:

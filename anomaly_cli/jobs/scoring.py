@@ -126,9 +126,8 @@ class Scoring:
             rows, scores = rows.take(chosen), scores[chosen]
         flagged, reasons = self.model.flags(scores), None
         if self.output.explain:
-            reasons = dict(
-                zip(np.flatnonzero(flagged).tolist(), judged.reasons(chosen[flagged]), strict=True)
-            )
+            explained = np.flatnonzero(~np.isnan(scores) if self.output.top else flagged)
+            reasons = dict(zip(explained.tolist(), judged.reasons(chosen[explained]), strict=True))
         numbers = {
             rows.positions[name]: rows.values[:, column]
             for column, name in enumerate(columns.names)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, thinned
-from anomaly_cli.core.features.columns import log_unit
+from anomaly_cli.core.features.columns import log_unit, size_counts
+from anomaly_cli.core.fitting.calibrating import can_hold_out
 from anomaly_cli.core.fitting.summary import Summary
-from anomaly_cli.core.fitting.training import can_hold_out
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.words import count, listed
 
@@ -16,7 +16,7 @@ SKEWED = 1.5
 
 def about_the_rate(model: Model) -> Iterator[str]:
     if (rate := model.threshold.rate) and rate < model.finest_rate:
-        where = " in some groups" if model.groups else ""
+        where = " in some groups" if model.group_names else ""
         yield (
             f"too few rows{where} to measure {100 * rate:g}% false alarms, which takes {round(1 / rate):,}. "
             "The threshold is extrapolated, and the real rate may differ."
@@ -56,7 +56,7 @@ def _needs_log(values: Floats) -> bool:
     values = values[~np.isnan(values)]
     # A logarithm only moves a heap of zeros away from the other values.
     skew = _skewness(values) if len(values) >= 30 and (values == 0).mean() < 0.3 else 0
-    return skew > SKEWED and abs(_skewness(np.arcsinh(values / log_unit(values)))) < 0.6 * skew
+    return skew > SKEWED and abs(_skewness(np.arcsinh(values / log_unit(size_counts(values))))) < 0.6 * skew
 
 
 def _skewness(values: Floats) -> float:

@@ -135,7 +135,7 @@ def column_ranges(model: Model) -> list[tuple[str, str]]:
 
 
 def _of_a_group(model: Model) -> Description:
-    return next((baseline.describe() for baseline in model.groups.values()), Description({}))
+    return next((baseline.describe() for baseline in model.group_baselines), Description({}))
 
 
 def _constants(model: Model) -> dict[str, float]:

@@ -14,13 +14,13 @@ from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.series.model import Series
+from anomaly_cli.core.shared_baseline import SharedBaseline
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.supervised.classifier import Classifier
 from anomaly_cli.storage.archive import Archive
 from anomaly_cli.storage.atomic import descriptor
 
 FORMAT_VERSION = 2
-CLASSIFIER = "classifier."  # the names of its arrays begin so
 ARCHIVE = Archive("model", FORMAT_VERSION, "`anomaly fit` makes a new one")
 
 
@@ -34,6 +34,7 @@ def save(model: Model, path: str) -> None:
         **columns,
         "rows": model.rows,
         "groups": list(model.groups),
+        "shared_groups": model.shared.names if model.shared else [],
         "small_groups": model.small_groups,
         "threshold": model.threshold.value,
         "threshold_origin": model.threshold.origin,
@@ -42,8 +43,8 @@ def save(model: Model, path: str) -> None:
         "series": model.series and model.series.metadata(),
     }
     arrays: dict[str, Any] = _arrays(parts) | (model.series.arrays() if model.series else {})
-    if model.classifier:
-        arrays |= {CLASSIFIER + name: array for name, array in _arrays(model.classifier.parts()).items()}
+    for prefix, part in (("classifier.", model.classifier), ("shared.", model.shared)):
+        arrays |= {prefix + name: array for name, array in _arrays(part.parts() if part else {}).items()}
     # One entry for each name, not for each group: opening thousands of entries takes seconds.
     groups = [_arrays(baseline.parts()) for baseline in model.groups.values()]
     for name in groups[0] if groups else ():
@@ -95,13 +96,25 @@ def _model(metadata: dict[str, Any], arrays: dict[str, Floats]) -> Model:
     }
     series = metadata.get("series") and Series.load(metadata["series"], arrays, len(columns.owners))
     require(series is None or (columns.time and (pooled.calibration or not series.by_time)), "series")
-    own = {name.removeprefix(CLASSIFIER): arrays[name] for name in arrays if name.startswith(CLASSIFIER)}
+    own, members = (
+        _under("classifier.", arrays),
+        stored.texts("shared_groups") if "shared_groups" in metadata else [],
+    )
+    shared = (
+        SharedBaseline.load(Stored(_under("shared.", arrays) | metadata), members, columns.sides)
+        if members
+        else None
+    )
     classifier = Classifier.load(Stored(own), len(columns.owners)) if own else None
     require(pooled.calibration or not classifier, "calibration")
     threshold, small = _threshold(metadata), stored.texts("small_groups")
     return Model(
-        bool(metadata["robust"]), columns, rows, pooled, groups, small, threshold, series, classifier
+        bool(metadata["robust"]), columns, rows, pooled, groups, small, threshold, series, classifier, shared
     )
+
+
+def _under(prefix: str, arrays: dict[str, Floats]) -> dict[str, Floats]:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _threshold(metadata: dict[str, Any]) -> Threshold:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.features.columns import Columns, log_unit
+from anomaly_cli.core.features.columns import Columns, log_unit, size_counts
 from anomaly_cli.core.groups import joined_name
 from anomaly_cli.core.words import listed, quoted
 from anomaly_cli.tables.block import Table
@@ -18,6 +18,7 @@ from anomaly_cli.tables.measurements import reason_to_leave_out, unit_and_values
 from anomaly_cli.tables.missing import NO_NUMBER, MissingValues
 from anomaly_cli.tables.names import locate, require
 from anomaly_cli.tables.options import ReadOptions
+from anomaly_cli.tables.rows import RowReader
 from anomaly_cli.tables.source import Source
 
 MAX_COLUMNS = 20_000
@@ -83,10 +84,22 @@ def survey(
     if both := sorted(set(high) & set(low)):
         raise UserError(f"{listed(both)} cannot be both --only-high and --only-low.")
     read = {name: unit_and_values(cells[name]) for name in names if name not in levels}
-    log_units = {name: log_unit(read[name][1]) for name in log}
     groups, units = joined_name(by) if by else None, {name: unit for name, (unit, _) in read.items() if unit}
-    columns = Columns(names, header, groups, list(read_options.na), log_units, levels, high, low, units=units)
+    columns = Columns(names, header, groups, list(read_options.na), {}, levels, high, low, units=units)
+    if log:
+        columns = replace(
+            columns, log_units=_log_units(sources, read_options, replace(columns, names=log, levels={}))
+        )
     return columns, {name: left_out[name] for name in header if name in left_out}
+
+
+def _log_units(sources: Sequence[Source], read_options: ReadOptions, columns: Columns) -> dict[str, float]:
+    """From every row, so that their order makes no difference."""
+    counts = np.array([size_counts(np.zeros(0))] * len(columns.names))
+    for source in sources:
+        for rows in RowReader(source, read_options, columns, keep=True):
+            counts += [size_counts(column) for column in rows.values.T]
+    return dict(zip(columns.names, map(log_unit, counts), strict=True))
 
 
 def _nothing_to_use(name: str, cells: dict[str, list[str]], left_out: dict[str, str]) -> str:

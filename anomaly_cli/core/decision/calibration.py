@@ -5,41 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, thinned
+from anomaly_cli.core.arrays import Floats
 
-FOLDS = 5
-# Neighbouring rows are near copies, so blocks are held out, not single rows. Five long blocks would
-# hold whole hosts out of a sorted file, and blind the model; so many short ones are dealt into the folds.
-BLOCKS, BLOCK_ROWS = (25, 100), 20
-# Three times the lag makes a drift's squared step about nine times as large at most; more is a leap.
-LEAP = 12
 TAIL_POWER = 4  # past the highest score the tail is taken to fall like this power, slower than a Gaussian's
 TIE_MARGIN = 1e-9  # rounding must not lift a score above a threshold that it equals
-
-
-def deal_folds(rows: Floats) -> Ints:
-    count = len(rows)
-    blocks = min(count, int(np.clip(count // BLOCK_ROWS, *BLOCKS)))
-    if part := _part_of_a_run(rows, count // blocks):
-        blocks = count // part
-    return np.arange(count) * blocks // count % FOLDS
-
-
-def _part_of_a_run(rows: Floats, longest: int) -> int | None:
-    """If the file is many short, steady runs, as when sorted by host: a length well within one of them.
-
-    The median step between rows then hardly grows with the lag, until most steps cross into another run.
-    """
-    lags = np.unique((1.3 ** np.arange(np.log(longest) / np.log(1.3) + 1)).astype(int))
-    starts = thinned(np.arange(len(rows) - 3 * lags[-1]), 301)
-    if len(starts) < 100:
-        return None
-    first = rows[starts]
-    steps = [np.fmax((rows[starts + lag] - first) ** 2, 0).sum(axis=1) for lag in (*lags, *3 * lags)]
-    near, far = np.sort(steps)[:, len(starts) // 2].reshape(2, -1)
-    noise = near[0]
-    leaps = (lags > 2) & (near < 2 * noise) & (far - noise > LEAP * np.maximum(near - noise, noise / 4))
-    return next(map(int, lags[leaps]), None)
 
 
 @dataclass(frozen=True)
@@ -48,15 +17,18 @@ class Calibration:
 
     scores: Floats  # rising
     held_out: Floats | None = None  # of each training row, set aside or not. A model file does not keep them
+    stepped: bool = False  # in a model file of format 1, a threshold is one of the scores and not between two
 
     @property
     def finest_rate(self) -> float:
         return 1 / (len(self.scores) + 1)
 
     def threshold(self, rate: float) -> float:
-        rank = int(rate / self.finest_rate + 1e-9)
-        score = self.scores[-min(max(rank, 1), len(self.scores))]
-        if not rank:
+        rank = rate / self.finest_rate + 1e-9
+        score = np.interp(
+            len(self.scores) - (int(rank) if self.stepped else rank), np.arange(len(self.scores)), self.scores
+        )
+        if rank < 1:
             score += self._tail_scale * ((self.finest_rate / rate) ** (1 / TAIL_POWER) - 1)
         return float(score + TIE_MARGIN * max(1, abs(score)))
 
@@ -65,6 +37,12 @@ class Calibration:
         knots, levels = self._knots
         beyond = np.log10(1 + np.maximum(scores - knots[-1], 0) / self._tail_scale)
         return np.asarray(np.interp(scores, knots, levels) + TAIL_POWER * beyond)
+
+    def score_at(self, levels: Floats) -> Floats:
+        """The inverse of `normalised`; past the highest score only to second order, so that it stays modest."""
+        knots, own = self._knots
+        beyond = np.maximum(levels - own[-1], 0) * np.log(10) / TAIL_POWER
+        return np.asarray(np.interp(levels, own, knots) + self._tail_scale * (beyond + beyond**2 / 2))
 
     @cached_property
     def _knots(self) -> tuple[Floats, Floats]:
@@ -86,7 +64,11 @@ class Fence:
 
     lowest: float
     limit: float
+    level: float  # −log₁₀ of the share of normal rows that pass the limit
 
     def normalised(self, scores: Floats) -> Floats:
         """The scale on which scanned groups are compared: 1 at each one's limit."""
         return (scores - self.lowest) / (self.limit - self.lowest)
+
+    def score_at(self, levels: Floats) -> Floats:
+        return self.lowest + (self.limit - self.lowest) * levels / self.level

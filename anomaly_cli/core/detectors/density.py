@@ -9,13 +9,12 @@ from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.detectors import robust
 from anomaly_cli.core.detectors.protocol import Detector, Fit
 from anomaly_cli.core.features.moments import Scatter
-from anomaly_cli.core.features.scaling import Scaling, resistant
+from anomaly_cli.core.features.scaling import Scaling, resistant, spanning
 from anomaly_cli.core.features.training_sample import TrainingSample
 
 # A fold's spread takes this share from the full fit. Without it, a column that moves only
 # in the held-out block would score 1e12 there, and push the threshold out of all reach.
 FOLD_PRIOR = 0.1
-SPARSE_FLOOR = 0.1  # the least scaled variance that --robust gives a column that is mostly one value
 
 
 class Density(Detector, Protocol):
@@ -47,17 +46,17 @@ def refitting(
 
 
 def robust_fit(family: Family, sample: TrainingSample) -> Fit:
-    scaling = resistant(sample.rows, sample.moments)
+    scaling = spanning(resistant(sample.rows), sample.moments)
     rows = scaling.apply(sample.rows)
-    sparse = robust.sparse_columns(rows)
+    least = robust.least_variances(rows)
     filled, hidden = robust.filled_in(rows)
-    kept = robust.bulk(filled, sparse)
+    kept = robust.bulk(filled, robust.RIDGE + least)
     scatter = Scatter.of(filled[kept])
     covariance = scatter.covariance + hidden
     if scatter.count <= 2 * len(covariance):  # too few rows are left to trust their correlations
         _, covariance = robust.central_moments(
             filled[kept], np.diag(hidden) + robust.RIDGE, 1 - robust.READMIT
         )
-    np.fill_diagonal(covariance, np.maximum(np.diag(covariance), SPARSE_FLOOR * sparse))
+    np.fill_diagonal(covariance, np.maximum(np.diag(covariance), least))
     refit = refitting(family, filled, hidden, covariance, len(rows), kept)
     return density_fit(scaling, rows, family(scatter.mean, covariance), refit)

@@ -31,6 +31,9 @@ class Expectation(Protocol):
     def deviations(self, rows: Floats) -> Floats:
         """For complete rows: how far out each cell is on its own, whatever the rest of its row."""
 
+    def rivals(self, rows: Floats, sides: Floats) -> Iterator[tuple["Expectation", Ints]]:
+        """Parts of the distribution that may suit some rows better, once their harmless sides are ignored."""
+
 
 @dataclass(frozen=True)
 class Clusters:
@@ -42,6 +45,7 @@ class Clusters:
     means: Floats  # (k, n)
     shares: Floats  # (k,)
     covariance: Floats  # (n, n)
+    has_rivals: bool = True  # not in a model file of format 1
 
     @cached_property
     def spectrum(self) -> tuple[Floats, Floats, Floats]:
@@ -122,6 +126,15 @@ class Clusters:
     def deviations(self, rows: Floats) -> Floats:
         nearest = reduce(np.minimum, (np.abs(rows - mean) for mean in self.means))
         return np.asarray(nearest / self.spectrum[0])
+
+    def rivals(self, rows: Floats, sides: Floats) -> Iterator[tuple["Clusters", Ints]]:
+        if self.has_rivals and len(self.means) > 1:
+            costs = [
+                squared_norms(np.where((rows - mean) * sides >= 0, rows - mean, 0) / self.spectrum[0])
+                for mean in self.means
+            ]
+            for cluster, at in positions_by_value(np.argmin(costs, axis=0)):
+                yield one_cluster(self.means[cluster], self.covariance), at
 
     def _missing_precisions(self, columns: Ints) -> Floats:
         return self.precision[columns[:, :, None], columns[:, None, :]]

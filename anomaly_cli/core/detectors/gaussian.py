@@ -1,5 +1,6 @@
 """Independent Gaussian columns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -81,3 +82,6 @@ class Gaussian:
 
     def deviations(self, rows: Floats) -> Floats:
         return (rows - self.mean) / np.sqrt(self.variance)
+
+    def rivals(self, rows: Floats, sides: Floats) -> Iterator[tuple["Gaussian", Ints]]:
+        return iter(())

@@ -49,6 +49,7 @@ class Fit:
     detector: Detector
     refit: Callable[[Mask], Detector]
     offset: float = 0.0  # the logarithm of a density's normalising constant
+    test_columns: bool = False  # whether a test of each column alone is to go beside the detector
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,13 @@ Rows are scaled by `scaling.resistant`. The trimming is the concentration step o
 Van Driessen (1999), with a ridge, shrunk correlations and fixed starts.
 """
 
-from statistics import NormalDist
-
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Mask, squared_norms
+from anomaly_cli.core.arrays import Floats, Mask, quantiles, squared_norms
 from anomaly_cli.core.detectors.clustering import completed
 from anomaly_cli.core.detectors.expectation import one_cluster
 
 RIDGE = 0.003  # on each variance, so that an exact relation among the kept rows does not decide alone
-SPARSE_RIDGE = 0.25  # more for a column that is mostly one value, so that its ordinary counts stay normal
 CORE = 0.6  # --robust starts from this share of the rows: a quarter may be anomalies, with a margin
 READMIT = 0.002  # and takes back all but this tail of the Gaussian, which leaves clean data its textbook fit
 WILD = 6  # a cell this many deviations out does not teach how to fill missing values
@@ -24,8 +21,9 @@ FENCE_TAIL = 0.95  # the quantile that shows how heavy the tail is
 FENCE_FEW = 12  # extra caution about heavy tails in short tables
 
 
-def sparse_columns(rows: Floats) -> Mask:
-    return np.asarray(2 * (rows == 0).sum(axis=0) >= (~np.isnan(rows)).sum(axis=0))
+def least_variances(rows: Floats) -> Floats:
+    """A column that is mostly one value has no spread in the central rows, so it keeps its scale."""
+    return np.asarray(quantiles(np.abs(rows), 0.5)[0] == 0, float)
 
 
 def filled_in(rows: Floats) -> tuple[Floats, Floats]:
@@ -77,9 +75,8 @@ def trim(rows: Floats, share: float, ridge: Floats) -> Mask:
     return max(map(concentrate, starts), key=lambda found: found[0])[1]
 
 
-def bulk(rows: Floats, sparse: Mask) -> Mask:
+def bulk(rows: Floats, ridge: Floats) -> Mask:
     """The rows that --robust learns from."""
-    ridge = RIDGE + SPARSE_RIDGE * sparse
     core = kept = trim(rows, CORE, ridge)
     share = CORE
     for _ in range(STEPS):
@@ -117,11 +114,13 @@ def fence(squared: Floats, width: int, table_rows: int) -> float:
 
 
 def chi2(width: int, tail: float) -> float:
-    """The χ² value that is exceeded with probability `tail` (Wilson and Hilferty, 1931)."""
-    variance = 2 / (9 * max(width, 1))
-    return float(max(width, 1) * (1 - variance - NormalDist().inv_cdf(tail) * variance**0.5) ** 3)
+    """The χ² value that is exceeded with probability `tail`."""
+    from scipy.special import chdtri  # a tenth of a second, which a small `score` must not pay
+
+    return float(chdtri(max(width, 1), tail))
 
 
 def _chi2_cdf(width: int, value: float) -> float:
-    variance = 2 / (9 * width)
-    return NormalDist().cdf(((value / width) ** (1 / 3) - 1 + variance) / variance**0.5)
+    from scipy.special import chdtr
+
+    return float(chdtr(width, value))

@@ -9,6 +9,7 @@ from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.groups import split_name
 
 HUGE = 1e150  # squares of larger values overflow, so they count as infinite
+OCTAVES = 8000, (-500, 500)  # bins, and their range in powers of two
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,14 @@ class Columns:
         return float(np.sinh(feature) * self.log_units[name]) if name in self.log_units else feature
 
 
-def log_unit(values: Floats) -> float:
+def size_counts(values: Floats) -> Ints:
+    """A histogram of the non-zero sizes, in a fixed grid, so that those of several blocks add up."""
+    sizes = np.abs(values)
+    return np.histogram(np.log2(sizes[(sizes > 1 / HUGE) & (sizes < HUGE)]), *OCTAVES)[0]
+
+
+def log_unit(counts: Ints) -> float:
     """Below nearly all the sizes in a column, so that `asinh` acts on them as a logarithm."""
-    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-    return float(np.quantile(sizes, 0.02)) / 2 if len(sizes) else 1.0
+    bins, (lowest, highest) = OCTAVES
+    low = np.searchsorted(counts.cumsum(), 0.02 * counts.sum())
+    return float(2 ** (lowest + low * (highest - lowest) / bins - 1)) if counts.any() else 1.0

@@ -4,30 +4,35 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.arrays import Floats, Ints, quantiles
 from anomaly_cli.core.features.moments import Moments
 
-BEND = 4.0  # the automatic SVDD sees values beyond about this many deviations on a logarithmic scale
-CLIP = 4.0  # and takes deviations after clipping at this multiple of their 90th percentile
-LEAST = 1e-100  # of the plain deviation: a scale must not underflow
-BURST = 10  # in a column that is mostly one value, a departure of this many typical ones sets no scale
+CLIP = 4.0  # a deviation is taken after clipping at this multiple of the 90th percentile
+# In a column that is mostly one value, a usual departure counts as so many deviations; in `resistant`, fewer.
+RARE_STEP, RESISTANT_STEP = 5.0, 3.0
+BEND = 6.0  # values beyond about this many deviations are seen on a logarithmic scale,
+TAIL = 0.995  # and sooner if that is needed to bring this quantile within reach
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """u = (x − centre) / scale; then z = bend · asinh(u / bend), or z = u if `bend` is 0."""
+    """u = (x − centre) / scale; then z = bend · asinh(u / bend), or z = u without a `bend`."""
 
     centre: Floats
     scale: Floats
-    bend: float = 0.0
+    bend: Floats | None = None
+
+    def __getitem__(self, rows: Ints) -> "Scaling":
+        """Of one that has a centre and a scale for each row."""
+        return Scaling(self.centre[rows], self.scale[rows])
 
     def apply(self, rows: Floats) -> Floats:
         z = rows - self.centre
         z /= self.scale
-        return self.bend * np.arcsinh(z / self.bend) if self.bend else z
+        return z if self.bend is None else self.bend * np.arcsinh(z / self.bend)
 
     def undo(self, z: Floats) -> Floats:
-        return self.centre + self.scale * (self.bend * np.sinh(z / self.bend) if self.bend else z)
+        return self.centre + self.scale * (z if self.bend is None else self.bend * np.sinh(z / self.bend))
 
 
 @dataclass(frozen=True)
@@ -45,33 +50,44 @@ def standard(moments: Moments) -> Scaling:
     return Scaling(moments.mean, np.sqrt(moments.variance))
 
 
-def clipped(rows: Floats, moments: Moments) -> Scaling:
-    """The median, and a deviation that outliers cannot inflate. Ties at the median do not set the clip."""
-    centre, scale = moments.mean.copy(), np.sqrt(moments.variance)
-    for column, values in enumerate(rows.T):
-        centre[column], deviations, sizes = _about_the_median(values, centre[column])
-        if len(sizes):
-            limit = CLIP * sizes[int(0.9 * (len(sizes) - 1))]
-            scale[column] = max(deviations.clip(-limit, limit).std(), LEAST * scale[column])
-    return Scaling(centre, scale, BEND)
+def clipped(rows: Floats) -> Scaling:
+    """The median, and a deviation that outliers cannot inflate nor ties deflate. 0 for a constant."""
+    centre, deviations, departures = _about_the_median(rows)
+    (usual,) = quantiles(departures, 0.9)
+    spread = np.sqrt(Moments.of(deviations.clip(-CLIP * usual, CLIP * usual)).variance)
+    return Scaling(centre, np.maximum(spread, usual / RARE_STEP))
 
 
-def resistant(rows: Floats, moments: Moments) -> Scaling:
-    """The median and the MAD. A column that is mostly one value is scaled by its usual departures."""
-    centre, scale = moments.mean.copy(), np.sqrt(moments.variance)
-    for column, values in enumerate(rows.T):
-        centre[column], deviations, sizes = _about_the_median(values, centre[column])
-        if len(sizes):
-            typical, share = sizes[(len(sizes) - 1) // 2], len(sizes) / len(deviations)
-            usual = sizes[sizes <= BURST * typical]
-            shrink = np.clip((100 * share) ** 2, 0.1, 1)  # well under 1% of rows, any departure is odd
-            scale[column] = 1.4826 * typical if share > 0.5 else (usual.mean() + 4 * usual.std()) * shrink
-    return Scaling(centre, scale)
+def resistant(rows: Floats) -> Scaling:
+    """The median and its absolute deviation, which nearly half of the rows cannot inflate."""
+    centre, deviations, departures = _about_the_median(rows)
+    typical, usual = quantiles(departures, 0.5, 0.9)
+    return Scaling(
+        centre, np.where(quantiles(np.abs(deviations), 0.5)[0] > 0, 1.4826 * typical, usual / RESISTANT_STEP)
+    )
 
 
-def _about_the_median(values: Floats, otherwise: float) -> tuple[float, Floats, Floats]:
-    """The median of the values present, their deviations from it, and the non-zero sizes of those, sorted."""
-    values = np.sort(values[~np.isnan(values)])
-    median = (values[len(values) // 2] + values[(len(values) - 1) // 2]) / 2 if len(values) else otherwise
-    deviations = values - median
-    return median, deviations, np.sort(np.abs(deviations[deviations != 0]))
+def spanning(linear: Scaling, moments: Moments) -> Scaling:
+    """A column that varied only outside the sample is scaled by its range."""
+    return Scaling(
+        linear.centre, np.where(linear.scale > 0, linear.scale, (moments.high - moments.low) / RARE_STEP)
+    )
+
+
+def bent(linear: Scaling, rows: Floats, reach: float) -> Scaling:
+    """Johnson's S_U transform, for each column strong enough to end its tail `reach` deviations out."""
+    scale = linear.scale
+    inner, outer, end = quantiles(np.abs(rows - linear.centre) / scale, 0.75, 0.95, TAIL)
+    # A few outliers are no tail: it ends no farther out than the values nearer the centre suggest.
+    end = np.minimum(end, np.where(inner > 0, outer**2 / inner.clip(1e-9), end)).clip(1e-9, 1e100)
+    bend = np.full(len(scale), BEND)
+    for _ in range(10):
+        bend = np.minimum(BEND, reach / np.arcsinh(end / bend))
+    return Scaling(linear.centre, scale, bend)
+
+
+def _about_the_median(rows: Floats) -> tuple[Floats, Floats, Floats]:
+    """The medians, the deviations from them, and the sizes of those with NaN for 0."""
+    median = (quantiles(rows, 0.5)[0] - quantiles(-rows, 0.5)[0]) / 2
+    deviations = rows - median
+    return median, deviations, np.where(deviations == 0, np.nan, np.abs(deviations))

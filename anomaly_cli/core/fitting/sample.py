@@ -1,5 +1,8 @@
 """A bounded random sample of rows, kept in file order."""
 
+from collections.abc import Iterable
+from itertools import chain
+
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, positions_by_value
@@ -72,3 +75,33 @@ class Sample:
             self._parts = [(keys[kept], ids[kept], np.concatenate(rows))]
         self._held = self._settled = int(kept.sum())
         return self._parts[0]
+
+
+class GroupSample(Sample):
+    """Also each group's range, over all of its rows."""
+
+    def __init__(self, width: int, most: int, budget: int, least: int) -> None:
+        super().__init__(width, most, budget, least)
+        self._lows = np.zeros((2 * width, 0))  # for each column, then for its negative
+
+    def add(self, keys: Floats, rows: Floats, groups: Groups | None = None) -> None:
+        assert groups is not None
+        super().add(keys, rows, groups)
+        self._lower(self._ids_of(groups.names)[groups.codes], chain(rows.T, -rows.T))
+
+    def merge(self, later: Sample) -> None:
+        assert isinstance(later, GroupSample)
+        super().merge(later)
+        self._lower(self._ids_of(list(later.ids)), later._lows)
+
+    def ranges(self, names: list[str]) -> Floats:
+        """The lowest and the highest values: shape (2, groups, columns)."""
+        low, negated = np.split(self._lows[:, self._ids_of(names)], 2)
+        return np.array([low.T, -negated.T])
+
+    def _lower(self, ids: Ints, columns: Iterable[Floats]) -> None:
+        if more := len(self.ids) - self._lows.shape[1]:
+            self._lows = np.pad(self._lows, ((0, 0), (0, more)), constant_values=np.inf)
+        for lows, column in zip(self._lows, columns, strict=True):
+            lower = np.flatnonzero(column < lows[ids])
+            np.minimum.at(lows, ids[lower], column[lower])

@@ -3,11 +3,15 @@
 It is fitted to the central rows only, so that no row hides behind itself or a few like it.
 """
 
+from collections.abc import Callable
+from dataclasses import fields, replace
+
 import numpy as np
 
-from anomaly_cli.core.arrays import Mask
+from anomaly_cli.core.arrays import Floats, Mask, quantiles
 from anomaly_cli.core.baseline import Baseline, varying_columns
-from anomaly_cli.core.decision.calibration import FOLDS, Calibration, Fence
+from anomaly_cli.core.decision.calibration import Calibration, Fence
+from anomaly_cli.core.decision.folds import FOLDS
 from anomaly_cli.core.decision.thresholds import Threshold
 from anomaly_cli.core.detectors import robust
 from anomaly_cli.core.detectors.clustering import fit_clusters
@@ -21,14 +25,19 @@ from anomaly_cli.core.detectors.svdd.kernels import Rbf
 from anomaly_cli.core.features import scaling
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.features.scaling import Affine
+from anomaly_cli.core.features.tails import FAR, Tails
 from anomaly_cli.core.features.training_sample import TrainingSample
+from anomaly_cli.core.fitting.calibrating import held_out_scores
+from anomaly_cli.core.fitting.grouping import group_baselines
 from anomaly_cli.core.fitting.summary import Summary
-from anomaly_cli.core.fitting.training import assemble, baselines, held_out_scores
+from anomaly_cli.core.fitting.training import assemble, whole_sample
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.settings import Settings
+from anomaly_cli.core.states import States
 
 CENTRE = 0.75  # more than 70%, so that a second cluster of 30% reaches into the fit
-SVDD_ROWS = 1000
+STATE_SHARE, STATE_ROWS = 0.08, 20  # rows apart from the rest are a state if they are at least so many
+REACH = 3.0  # deviations, at which a heavy tail is made to end
 FAMILIES: dict[str, Family] = {Gaussian.name: Gaussian.of, Multivariate.name: Multivariate}
 
 
@@ -36,34 +45,62 @@ def scan_model(summary: Summary, columns: Columns, settings: Settings, *, at_a_r
     """A model that flags the rows that stand out or, `at_a_rate`, one calibrated on the whole table."""
 
     def learn(sample: TrainingSample, settings: Settings) -> Baseline:
-        varying = varying_columns(sample.moments)
-        fit, central = _central_fit(sample.restricted(varying), settings)
-        folds = np.where(central, central.cumsum() % min(FOLDS, central.sum()), -1)
-        scores = np.sort(held_out_scores(fit, columns.sides[varying], folds))
-        if at_a_rate:
-            return assemble(sample, columns, fit, Calibration(scores))
-        # The fence is set on squared distances. Other scores are scaled to have the same median.
-        width, lowest, unit = fit.rows.shape[1], fit.offset, 0.5
-        if not fit.detector.is_density:
-            lowest = scores[0]
-            unit = max((np.median(scores) - lowest) / robust.chi2(width, 0.5), unit)
-        limit = lowest + unit * robust.fence(np.maximum(scores - lowest, 0) / unit, width, summary.count)
-        return assemble(sample, columns, fit, None, Fence(lowest, limit))
+        baseline = _with_states(sample, lambda part: _fenced(part, columns, settings, summary.count))
+        if not at_a_rate:
+            return baseline
+        with np.errstate(all="ignore"):
+            return replace(
+                baseline, calibration=Calibration(np.sort(np.fmin(baseline.score(sample.rows), FAR)))
+            )
 
-    pooled, groups, small = baselines(summary, columns, settings, learn)
+    pooled = learn(whole_sample(summary, columns), settings)
+    groups, shared, small = group_baselines(summary.groups, settings, learn, new_rows=False)
     threshold = Threshold(pooled.fence.limit if pooled.fence and columns.by is None else 1.0, "scan")
-    return Model(settings.robust, columns, summary.count, pooled, groups, small, threshold)
+    return Model(settings.robust, columns, summary.count, pooled, groups, small, threshold, shared=shared)
 
 
-def _central_fit(sample: TrainingSample, settings: Settings) -> tuple[Fit, Mask]:
-    resistant = scaling.resistant(sample.rows, sample.moments)
-    rows = resistant.apply(sample.rows).clip(-1e50, 1e50)
+def _with_states(sample: TrainingSample, learn: Callable[[TrainingSample], Baseline]) -> Baseline:
+    """Many rows beyond the fence are a further state if they keep together: if they shut out the first."""
+    states, rest = [learn(sample)], sample.rows
+    while len(rest := rest[_beyond(states[-1], rest)]) >= max(STATE_SHARE * len(sample.rows), STATE_ROWS):
+        state = learn(TrainingSample.of(rest))
+        if not _beyond(state, quantiles(sample.rows, 0.5))[0] or _beyond(state, rest).all():
+            break
+        states.append(state)
+    first = {field.name: getattr(states[0], field.name) for field in fields(Baseline)}
+    return States(**first, states=tuple(states)) if len(states) > 1 else states[0]
+
+
+def _beyond(baseline: Baseline, rows: Floats) -> Mask:
+    assert baseline.fence is not None
+    with np.errstate(all="ignore"):
+        return ~(baseline.score(rows) <= baseline.fence.limit)
+
+
+def _fenced(sample: TrainingSample, columns: Columns, settings: Settings, table_rows: int) -> Baseline:
+    varying = varying_columns(sample.moments)
+    own = sample.restricted(varying)
+    tails = Tails.of(own.rows, 1 - CENTRE, robust.FENCE_ALARMS, patterns=False)
+    fit, central = _central_fit(own, tails, settings)
+    folds = np.where(central, central.cumsum() % min(FOLDS, central.sum()), -1)
+    scores = held_out_scores(fit, columns.sides[varying], folds)
+    # The fence is set on squared distances. Other scores are scaled to have the same median.
+    width, lowest, unit = fit.rows.shape[1], fit.offset, 0.5
+    if not fit.detector.is_density:
+        lowest = scores.min()
+        unit = max((np.median(scores) - lowest) / robust.chi2(width, 0.5), unit)
+    limit = lowest + unit * robust.fence(np.maximum(scores - lowest, 0) / unit, width, table_rows)
+    fence = Fence(lowest, limit, np.log10(table_rows / robust.FENCE_ALARMS))
+    return assemble(sample, columns, fit, None, fence, tails)
+
+
+def _central_fit(sample: TrainingSample, tails: Tails, settings: Settings) -> tuple[Fit, Mask]:
+    rows, linear = sample.rows, scaling.spanning(scaling.resistant(sample.rows), sample.moments)
+    resistant = scaling.bent(linear, np.where(tails.outside(rows), np.nan, rows), REACH)
+    rows = resistant.apply(rows)
     rows = rows[np.lexsort([np.zeros(len(rows)), *rows.T])]  # the same arithmetic in any order of rows
-    sparse = robust.sparse_columns(rows)
     filled, hidden = robust.filled_in(rows)
-    # Where an ordinary row departs in several sparse columns, each needs less allowance.
-    departures = np.count_nonzero(np.nan_to_num(rows[:, sparse])) / len(rows)
-    ridge = robust.RIDGE + robust.SPARSE_RIDGE * sparse / (1 + 2 * departures)
+    ridge = robust.RIDGE + robust.least_variances(rows)
     central = robust.trim(filled, CENTRE, ridge)
     if family := FAMILIES.get(settings.model):
 
@@ -81,10 +118,10 @@ def _central_fit(sample: TrainingSample, settings: Settings) -> tuple[Fit, Mask]
     def sphere(part: Mask) -> Detector:
         mean, covariance = robust.central_moments(filled[part], ridge, CENTRE)
         whitening = Affine(1 / np.sqrt(np.diag(covariance)), np.zeros(len(mean)))
-        chosen = filled[order[part[order]][: min(settings.max_samples, SVDD_ROWS)]]
+        chosen = filled[order[part[order]][: settings.max_samples // 2]]
         kernel = Rbf(settings.gamma_scale / 2 / max(len(mean), 1))
         return fit_svdd(
-            chosen, kernel, whitening, 1 if settings.equal_weights else RBF_NU, clusters, rough=True
+            chosen, kernel, whitening, 1 if settings.equal_weights else RBF_NU, clusters, np.ones(len(chosen))
         )
 
     return Fit(resistant, rows, sphere(central), sphere), central

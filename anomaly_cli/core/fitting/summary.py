@@ -8,7 +8,7 @@ from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import HUGE
 from anomaly_cli.core.features.moments import Moments, Scatter
 from anomaly_cli.core.features.training_sample import TrainingSample
-from anomaly_cli.core.fitting.sample import Sample
+from anomaly_cli.core.fitting.sample import GroupSample, Sample
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.settings import Settings
 
@@ -45,9 +45,7 @@ class Summary:
         budget = self._limit or min(GROUP_ROWS, GROUP_CELLS // width)
         self.sample = Sample(width, most)
         self.groups = (
-            Sample(width, most, budget, self._limit or max(ROWS_FOR_EACH_GROUP, 3 * width))
-            if grouped
-            else None
+            GroupSample(width, most, budget, self._limit or ROWS_FOR_EACH_GROUP) if grouped else None
         )
         self.anomalies = Sample(width, ANOMALY_ROWS, least=1)  # labelled; they are in no other figure
         self.count = 0

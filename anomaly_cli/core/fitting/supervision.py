@@ -7,7 +7,7 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask, thinned
 from anomaly_cli.core.baseline import Baseline
-from anomaly_cli.core.decision.calibration import FOLDS, deal_folds
+from anomaly_cli.core.decision.folds import FOLDS, deal_folds
 from anomaly_cli.core.decision.thresholds import DEFAULT_RATE
 from anomaly_cli.core.fitting.summary import ANOMALY_ROWS, SAMPLE_ROWS, Summary
 from anomaly_cli.core.groups import Groups
@@ -67,8 +67,10 @@ def _normal_rows(model: Model, summary: Summary) -> NormalRows:
 
 
 def _samples(model: Model, summary: Summary) -> Iterator[tuple[Baseline, Floats]]:
-    if model.small_groups or not model.groups:
+    if model.small_groups or not model.group_baselines:
         yield model.pooled, summary.sample.rows
+    if model.shared and model.shared.sample is not None:
+        yield model.shared.baseline, model.shared.sample
     if summary.groups:
         rows, positions = summary.groups.rows, summary.groups.by_group()
         yield from ((baseline, rows[positions[name]]) for name, baseline in model.groups.items())

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
-from anomaly_cli.core.decision.calibration import FOLDS, Calibration
+from anomaly_cli.core.decision.calibration import Calibration
+from anomaly_cli.core.decision.folds import FOLDS
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.supervised.forest import TREES, Forest, grow
 

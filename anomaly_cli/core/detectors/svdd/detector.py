@@ -66,7 +66,15 @@ class Svdd:
             stored.array("support_vectors", len(alpha), width),
         )
         return cls(
-            kernel, whitening, vectors, alpha, norm, radius, boundary, nu, Clusters(means, shares, within)
+            kernel,
+            whitening,
+            vectors,
+            alpha,
+            norm,
+            radius,
+            boundary,
+            nu,
+            Clusters(means, shares, within, stored.parts["format_version"] > 1),
         )
 
     def parts(self) -> dict[str, Any]:
@@ -102,9 +110,12 @@ class Svdd:
 
 
 def fit_svdd(
-    rows: Floats, kernel: Kernel, whitening: Affine, nu: float, expectation: Clusters, rough: bool
+    rows: Floats, kernel: Kernel, whitening: Affine, nu: float, expectation: Clusters, weights: Floats | None
 ) -> Svdd:
-    """ν below 1/m is a hard margin, the same problem as ν = 1/m."""
+    """ν below 1/m is a hard margin, the same problem as ν = 1/m.
+
+    With `weights`, which multiply α, a rough solution is enough: the threshold is calibrated afterwards.
+    """
     from anomaly_cli.core.detectors.svdd.solver import solve  # OSQP is too slow an import for `score`
 
     rows = whitening(rows)
@@ -113,9 +124,11 @@ def fit_svdd(
         raise UserError(
             "the kernel is far too narrow for the spread of the columns. Widen it, or leave out --no-scale."
         )
-    solution = solve(kernel, rows, max(nu * len(rows), 1), rough=rough)
+    solution = solve(kernel, rows, max(nu * len(rows), 1), rough=weights is not None)
     used = solution.alpha > 0
     radius_squared = max(solution.centre_norm + rbf - solution.surface, 0)
     boundary = -np.log((solution.surface - solution.slack) / 2) if rbf else radius_squared + solution.slack
     vectors, alpha, norm = rows[used], solution.alpha[used], solution.centre_norm
+    if weights is not None:
+        alpha = alpha * weights[used] / (alpha @ weights[used])
     return Svdd(kernel, whitening, vectors, alpha, norm, radius_squared, float(boundary), nu, expectation)

@@ -9,7 +9,7 @@ from anomaly_cli.core.detectors.clustering import fit_clusters
 from anomaly_cli.core.detectors.expectation import Clusters
 from anomaly_cli.core.detectors.protocol import Detector, Fit
 from anomaly_cli.core.detectors.svdd.kernels import Kernel, Linear, Poly, Rbf
-from anomaly_cli.core.detectors.svdd.outliers import worth_learning
+from anomaly_cli.core.detectors.svdd.selection import mode_weights, modes, worth_learning
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features import scaling
 from anomaly_cli.core.features.scaling import Affine
@@ -17,10 +17,11 @@ from anomaly_cli.core.features.training_sample import TrainingSample
 from anomaly_cli.core.settings import Settings
 
 RBF_NU = 0.5  # caps any one row's weight, so that an anomaly left in cannot make a normal island
+REACH = 4.0  # deviations, at which a heavy tail is made to end
 OTHER_NU = 0.05  # a polynomial sphere is global, and has no islands
 
 
-Solver = Callable[[Floats, Kernel, Affine, float, Clusters, bool], Detector]  # see `fit_svdd`
+Solver = Callable[[Floats, Kernel, Affine, float, Clusters, Floats | None], Detector]  # see `fit_svdd`
 
 
 def _as_specified(standard: scaling.Scaling, settings: Settings, gamma_scale: float) -> tuple[Kernel, Affine]:
@@ -46,7 +47,7 @@ def classic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     kernel, whitening = _as_specified(standard, settings, 1)
 
     def fit(part: Mask | slice) -> Detector:
-        return solve(filled[part], kernel, whitening, min(nu, 1), clusters, False)
+        return solve(filled[part], kernel, whitening, min(nu, 1), clusters, None)
 
     return Fit(standard, rows, fit(slice(None)), fit)
 
@@ -54,7 +55,11 @@ def classic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
 def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     """A width or a kernel that the user chose refers to plainly standardised columns."""
     free_hand = settings.kernel == "rbf" and settings.scale and settings.gamma is None
-    scaled = scaling.clipped(sample.rows, sample.moments) if free_hand else scaling.standard(sample.moments)
+    scaled = scaling.standard(sample.moments)
+    if free_hand:
+        scaled = scaling.bent(
+            scaling.spanning(scaling.clipped(sample.rows), sample.moments), sample.rows, REACH
+        )
     rows = scaled.apply(sample.rows)
     most = settings.max_samples
     some = rows[np.random.default_rng(settings.seed).permutation(len(rows))[:most]]
@@ -69,22 +74,25 @@ def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     # Evenly spaced in this order, a sample has a small outlying cluster in its true share.
     outwards = np.argsort(squared_norms(filled).round(9), kind="stable")
 
+    mode = modes(filled, clusters) if free_hand else np.zeros(len(rows), int)
+    seen = whitening(filled) if free_hand else filled
+
     def choose(part: Mask) -> Ints:
         chosen = thinned(outwards[part[outwards]], most)
-        return chosen[worth_learning(filled[chosen], settings.contamination)]
+        return chosen[worth_learning(seen[chosen], settings.contamination)]
 
     def fit(chosen: Ints) -> Detector:
         nu = 1 if settings.equal_weights else RBF_NU if settings.kernel == "rbf" else OTHER_NU
-        return solve(filled[chosen], kernel, whitening, nu, clusters, True)
+        weights = mode_weights(seen[chosen], mode[chosen], settings.gamma_scale / max(rows.shape[1], 1))
+        return solve(filled[chosen], kernel, whitening, nu, clusters, weights)
 
     # Equal weights are quick because ν = 1 leaves nothing to solve, and the folds do not choose rows afresh.
     first = choose(np.ones(len(rows), bool))
-    return Fit(
-        scaled,
-        rows,
-        fit(first),
-        lambda part: fit(first[part[first]] if settings.equal_weights else choose(part)),
-    )
+
+    def refit(part: Mask) -> Detector:
+        return fit(first[part[first]] if settings.equal_weights else choose(part))
+
+    return Fit(scaled, rows, fit(first), refit, test_columns=free_hand)
 
 
 def _partial_whitening(within: Floats, rows: int, floor: float) -> Affine:
