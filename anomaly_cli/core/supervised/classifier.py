@@ -25,7 +25,7 @@ LN10 = float(np.log(10))
 USUAL = 0.5  # below this novelty, the order of rows says more about their fold than about them
 # Past the highest vote of a normal row, p falls like this power of 1 − vote. A vote cannot pass 1, and a
 # heavy tail would understate how rare a nearly unanimous one is.
-TAIL_POWER = 12
+TAIL_POWER = 24
 
 
 @dataclass(frozen=True)
