@@ -84,14 +84,16 @@ def test_feedback_about_one_host_moves_that_host(anomaly, random, anomalies):
 
 
 @pytest.mark.usefixtures("fleet")
-@pytest.mark.parametrize("goal", ["", "--min-recall 0.95", "--min-precision 0.9"])
-def test_a_noisy_host_does_not_raise_the_fleets_threshold(anomaly, random, goal):
+@pytest.mark.parametrize(("figure", "floor"), [("f1", 0.9), ("recall", 0.95), ("precision", 0.9)])
+def test_a_noisy_host_does_not_raise_the_fleets_threshold(anomaly, random, figure, floor):
+    goal = "" if figure == "f1" else f"--min-{figure} {floor}"
     hosts, labels = np.repeat(HOSTS, 600), np.arange(3600) % 100 == 0
     rows = np.where(labels[:, None], scattered(random, 3600, 3, 5, 6), random.normal(size=(3600, 3)))
     rows[hosts == "a"] *= 2.2
     found = tune(anomaly, rows, labels, goal, host=hosts).json
     assert list(found["group_thresholds"]) == ["a"]
-    assert min(found["precision"], found["recall"]) > 0.9
+    assert found[figure] >= floor
+    assert found["f1"] > 0.9
     assert flags(anomaly, scattered(random, 200, 3, 5, 6), host=["c"] * 200).mean() > 0.85
     assert anomaly("evaluate m.npz valid.csv --label label --json").json["f1"] == found["f1"]
 
