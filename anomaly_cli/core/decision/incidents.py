@@ -14,9 +14,9 @@ from anomaly_cli.core.series.verdicts import Verdicts
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import require
 
-# An incident stays open while rows score this much, or have this share of the urgency that opens one. It
-# closes after so many in a row that do neither.
-HOT, HOLD, CALM = 3, 0.7, 16
+# An incident stays open while rows score this much, or have this share of the urgency that opens one, or its
+# feature has this offset. It closes after so many in a row that do none of these.
+HOT, HOLD, OFFSET, CALM = 4, 0.7, 1.1, 16
 CALM_SHARE = 64  # with fine steps the calm is this share of the time that a new normal takes
 SPIKE_ROWS = (
     10  # a longer one is a shift, if most of its squared deviation is that of its mean, or else noisy
@@ -113,7 +113,8 @@ class Incidents:
                     return
                 at = starts[later]
                 episode = self._episodes[name] = _begun(verdicts, rows[at])
-            ahead = np.append(-1 - episode.calm, np.flatnonzero(held[at:]))
+            off = verdicts.offset[rows[at:], _feature(episode, verdicts)] > OFFSET
+            ahead = np.append(-1 - episode.calm, np.flatnonzero(held[at:] | off))
             last = ahead[(np.diff(ahead, append=np.inf) > episode.patience).argmax()]
             own = rows[at : at + last + episode.patience + 1]
             abnormal = hot[at : at + len(own)] & verdicts.outside(own).any(axis=1)

@@ -19,14 +19,14 @@ from anomaly_cli.core.series.cadence import Cadence
 from anomaly_cli.core.series.history import History
 from anomaly_cli.core.series.learning import FEWEST_ROWS, Learnt, learn, usual_step
 from anomaly_cli.core.series.model import ALONE, CHART, RESIDUALS, Series
-from anomaly_cli.core.series.profile import Context, Memory, Profile
-from anomaly_cli.core.series.windows import Array
+from anomaly_cli.core.series.profile import CAP, Context, Memory, Profile
+from anomaly_cli.core.series.windows import Array, quantiles, zero_filled
 from anomaly_cli.core.settings import Settings
 from anomaly_cli.core.times import DAY, MINUTE, WEEK, Times
 from anomaly_cli.core.words import listed
 
 COHORT_CELLS = 1 << 18
-PERSISTENT = 0.15  # a correlation between neighbouring rows that is worth following
+PERSISTENT, LAGS = 0.15, 24  # a correlation that is worth following, and where it is sought
 POOLED_ROWS = 250  # the detector of a series model judges only the first rows of a new group
 SCAN_OUTAGES = 8  # a file that is scanned is expected to hold some
 SCAN_ALARMS = 0.1  # false alarms expected in a whole clean series
@@ -126,13 +126,29 @@ def _cohorts(members: list[Member]) -> list[list[Member]]:
 
 
 def _time_helps(learnt: list[Learnt]) -> bool:
-    """Whether any series has a pattern, a trend, a counter or rows that follow each other, beyond chance."""
-    tests = sum(part.persistence.size for part in learnt)
-    chance = np.sqrt(2 * np.log(1000 * tests))  # standard errors that one in 1,000 files would reach
-    return any(
-        part.profile.periods.any()
-        or part.profile.counter.any()
-        or part.profile.slope.any()
-        or part.persistence.max() > max(PERSISTENT, chance / np.sqrt(part.residuals.shape[-1]))
+    """Whether any series has a pattern, a trend, a counter or rows that follow each other, beyond chance.
+
+    Constants are left to time as well, which lets a change of them become normal.
+    """
+    profiles = [part.profile for part in learnt]
+    if any(each.periods.any() or each.counter.any() or each.slope.any() for each in profiles):
+        return True
+    # Laurent and Massart's bound on the χ² that one in 1,000 files of independent rows would reach.
+    rarity = np.log(1000 * sum(2 * each.slope.size for each in profiles))
+    chance = LAGS + 2 * np.sqrt(LAGS * rarity) + 2 * rarity
+    return all((each.cap < CAP).all() for each in profiles) or any(
+        _ljung_box(part.latest).max() > max(chance, LAGS + PERSISTENT**2 * part.latest.shape[-1])
         for part in learnt
     )
+
+
+def _ljung_box(residuals: Array) -> Array:
+    """The portmanteau statistic of the signs and of the winsorised values: no outlier can sway either."""
+    low, middle, high = (each[..., None] for each in quantiles(residuals, 0.05, 0.5, 0.95))
+    centred, rows = zero_filled(residuals.clip(low, high) - middle), residuals.shape[-1]
+    both = np.stack([np.sign(centred), centred], dtype=float)
+    both -= both.mean(axis=-1, keepdims=True)
+    lags = np.arange(min(LAGS, rows // 4) + 1)
+    products = np.stack([np.vecdot(both[..., lag:], both[..., : rows - lag]) for lag in lags], axis=-1)
+    correlations = products[..., 1:] / (products[..., :1] + 1e-9)
+    return np.asarray(rows * (rows + 2) * (correlations**2 / (rows - lags[1:])).sum(axis=-1))

@@ -13,7 +13,7 @@ from anomaly_cli.core.series.windows import Array, median, zero_filled
 from anomaly_cli.core.times import DAY, WEEK
 
 BAND = 1.3  # spreads: three standard deviations of Gaussian noise
-STUCK_FACTOR, STUCK_ROWS = 5, 10  # a value is stuck after this many times its longest stay, and at least
+STUCK_FACTOR, STUCK_ROWS = 8, 10  # a value is stuck after this many times its longest stay, and at least
 STUCK_SCORE, STUCK_SPAN = 4.0, WEEK  # after that long, the column is taken to be switched off
 
 
@@ -42,7 +42,7 @@ def follow(
     seen, block = int(memory.seen[0]), int(profile.block[0])
     memory.seen[:] += values.shape[-1]
     repeats, longest = records.follow_repeats(values, memory.repeats), profile.longest_repeat[..., None] + 1
-    frozen = repeats >= np.maximum(STUCK_FACTOR * longest, STUCK_ROWS)
+    still = repeats > longest
     if profile.counter.any():
         rates = counters.rates(values, steps.instants, profile.pause[:, None, None] / 2, memory.readings)
         values = np.where(profile.counter[..., None], rates, values)
@@ -53,7 +53,7 @@ def follow(
     slots = slots_of(steps.clock, profile.phase[:, None], each_day)
     centre, spread = at_slots(profile.centre, slots), at_slots(profile.spread, slots)
     residuals = every = np.clip(((values - base) / unit).astype(np.float32) - centre, -cap, cap)
-    if (aside := frozen | steps.late[:, None]).any():  # these are judged alone, and teach nothing
+    if (aside := still | steps.late[:, None]).any():  # these are judged alone, and teach nothing
         residuals = np.where(aside, np.nan, every)
     if steps.away.any():
         _restart(profile, memory, residuals[..., 0], steps.away)
@@ -68,11 +68,12 @@ def follow(
     cells, acceptance = chart.mean_size(kept or sizes), levels.acceptance_rows(block)
     histogram = memory.counts, memory.knots, memory.statistics, memory.flagged_for
     scores = charted = reference.follow_reference(chart.combined(cells), seen, acceptance, *histogram)
-    stuck = frozen
+    stuck = still
     if aside.any():
-        stuck = frozen & (repeats * profile.step[:, None, None] < STUCK_SPAN)
+        still &= repeats * profile.step[:, None, None] < STUCK_SPAN
+        stuck = still & (repeats >= np.maximum(STUCK_FACTOR * longest, STUCK_ROWS))
         alone = outside(every, *_known_levels(profile, long), BAND * spread, sides)
-        alone = np.maximum(alone * (stuck | steps.late[:, None]), STUCK_SCORE * stuck)
+        alone = np.maximum(alone * (still | steps.late[:, None]), STUCK_SCORE * stuck)
         cells, scores = np.maximum(cells, alone), np.maximum(scores, alone.max(axis=1))
     if not detail:
         return {"chart_scores": scores}
@@ -96,6 +97,7 @@ def follow(
         "band": unit * BAND * spread,
         "level": profile.middle[..., None] + unit * long,
         "residuals": (every - long) / spread,
+        "offset": urgency.offset(kept),
         "blame": np.where(stuck, np.inf, cells),
         "repeats": np.where(repeats > longest, repeats, 0),
         "counter": profile.counter[..., None],

@@ -13,6 +13,7 @@ from anomaly_cli.core.series.windows import Array, median, quantile, quantiles, 
 from anomaly_cli.core.times import DAY, WEEK, Times
 
 FEWEST_ROWS = 20  # for a profile
+TESTED_ROWS = 2000
 PAUSE = 3  # times the intervals' 99th percentile
 CONSTANT_CAP = 100  # a constant has no unit, so any change of it counts as this many
 
@@ -22,7 +23,7 @@ class Learnt:
     profile: Profile
     memory: Memory
     residuals: Array  # held out, and in spreads; NaN in an outage
-    persistence: Array  # (groups, features): the correlation of each residual with the one before
+    latest: Array  # some rows less their trend and seasons, but not their level
 
 
 def usual_step(instants: Floats) -> float:
@@ -66,7 +67,7 @@ def learn(values: Floats, times: Times, recent: int, context: Context, donors: A
     profile.longest_repeat[:] = np.where(mostly_one, CAP, (repeats * ~np.isnan(standard)).max(axis=-1))
     shown = seasons.at_slots(profile.centre, slots[None][last]) + zero_filled(residuals)
     records.start_records(shown, memory.record_tail, memory.records)
-    return Learnt(profile, memory, standard, _persistence(residuals))
+    return Learnt(profile, memory, standard, residuals[..., -TESTED_ROWS:].copy())
 
 
 def _detrended(profile: Profile, values: Floats, instants: Floats) -> Array:
@@ -83,13 +84,3 @@ def _detrended(profile: Profile, values: Floats, instants: Floats) -> Array:
     profile.cap[:] = np.where(unit > rounding, CAP, CONSTANT_CAP)
     cap = profile.cap[..., None]
     return np.asarray((values / profile.unit[..., None]).astype(np.float32).clip(-cap, cap))
-
-
-def _persistence(residuals: Array) -> Array:
-    """The larger correlation, of the signs or of the winsorised values: no outlier can sway either."""
-    low, middle, high = (each[..., None] for each in quantiles(residuals, 0.05, 0.5, 0.95))
-    centred = residuals.clip(low, high) - middle
-    both = zero_filled(np.stack([np.sign(centred), centred / (high - low)]))
-    both -= both.mean(axis=-1, keepdims=True)
-    products = (both[..., 1:] * both[..., :-1]).sum(axis=-1) / ((both**2).sum(axis=-1) + 1)
-    return np.asarray(products.max(axis=0))

@@ -13,7 +13,7 @@ from anomaly_cli.core.times import HOUR
 WINDOW = 17  # blocks
 LONG = 4  # a block of the long level is this many of the short one
 KEPT = 64  # the drift is judged on this many long blocks
-NOISIER = 1.3  # times the usual noise: less is within its ordinary changes
+NOISIER = 1.2  # times the usual noise: less is within its ordinary changes
 SHORT_SPAN, FEWEST_ROWS = 6 * HOUR, 24  # a change enters the short level after this long, and so many rows
 
 

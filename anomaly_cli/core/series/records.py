@@ -5,11 +5,11 @@ import numpy as np
 from anomaly_cli.core.series.windows import Array, continued, last_places, moving_means
 
 WINDOWS = (1, 8, 64)
-NOISE_RANGE = np.array([3.6, 1.3, 0.9], np.float32)  # either way, in mean jumps, for each window
+NOISE_RANGE = np.array([4.1, 1.45, 1.0], np.float32)  # either way, in mean jumps, for each window
 LAG = 8  # a row is compared with those at least this far back, so that a short climb is one step
 TAIL = WINDOWS[-1] + LAG
 ERA = 4096  # a record stands for the rest of its era and all of the next
-MARGIN = 6.0  # a record counts if it widens the range by this over the root of the rows behind it
+MARGIN = 5.0  # a record counts if it widens the range by this over the root of the rows behind it
 
 
 def start_records(values: Array, tail: Array, extremes: Array) -> None:

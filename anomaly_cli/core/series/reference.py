@@ -14,9 +14,7 @@ BINS, BINS_PER_UNIT, UNIT = 320, 64, 0.2  # equally wide on the scale of ln(1 + 
 WEIGHT = 1024  # of a fresh row. Whole numbers add up the same in any order
 SHARES = np.array([0.5, 0.9, 0.993])  # the stretches that stay out make up the rest of the 1%
 SUSTAINED = 0.9  # the flagged share of such a stretch
-WINSOR = (
-    1.15  # other rows count as at most this multiple of the threshold, so that a burst cannot lift it far
-)
+WINSOR = 1.25  # other rows count as at most this times the threshold, so that a burst cannot lift it far
 ACCEPTED = 1.5  # times the rows that the levels take, which should have their turn first
 
 

@@ -165,7 +165,8 @@ def _pattern(
         sizes = np.abs(left).reshape(*whole.shape[:-1], -1)
         luck = np.exp(-LUCK / np.sqrt((~np.isnan(sizes)).sum(axis=-1, keepdims=True)))
         agreed = np.abs(nearer_zero(nearer_zero(even, odd), whole))
-        sharp = (agreed > SHARP * quantile(sizes, 0.98)[..., None]) & (luck > 0.5)
+        usual = quantile(sizes, 0.98 if len(days) > 4 else 0.998)  # a few days may agree by coincidence
+        sharp = (agreed > SHARP * usual[..., None]) & (luck > 0.5)
         kept = sharp | np.roll(sharp, 1, -1) | np.roll(sharp, -1, -1)
         kept |= share < np.minimum(luck, WEEKLY_GAIN if weekly else DAILY_GAIN)
         week[..., kind, :] = (whole * kept)[..., None, :]
@@ -176,7 +177,7 @@ def _pattern(
 def _error(errors: Array, before: Array) -> Array:
     """The mean size of the errors, as a share of those before. The very largest count as no larger."""
     errors, before = (np.abs(each).reshape(*each.shape[:-2], -1) for each in (errors, before))
-    cap = quantile(before, 0.99)[..., None]
+    cap = np.maximum(quantile(before, 0.99), quantile(errors, 0.99))[..., None]
     now, was = (zero_filled(np.minimum(each, cap)).sum(axis=-1, keepdims=True) for each in (errors, before))
     return np.asarray(now / was)
 

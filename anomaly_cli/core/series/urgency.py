@@ -17,8 +17,14 @@ USUAL_PEAK = 0.9  # the quantile of the stretches' peaks
 MARGINS = np.array([1.75, 2.2], np.float32)  # times that, for the sudden chart and the slow one
 # Some statistic must also be this many scales out. Gaussian noise reaches 1.8 once in 100,000 rows.
 LEAST = np.array([1.8, 1.5], np.float32)
-LONE = 1.3  # a row this many times farther out than any in training divides the sudden chart's margin by:
-LONE_MARGIN = 1.5
+# A cell this many times farther out than any in training needs less of a margin: so many times less, and
+# less again among many columns, whose noise it would drown in.
+LONE, LONE_MARGIN = 1.3, 1.5
+
+
+def offset(sizes: list[Array]) -> Array:
+    """How far each feature has been off its long level for many rows, and still is."""
+    return np.asarray(np.minimum(sizes[Statistic.LASTING.at], 1.5 * sizes[Statistic.OFFSET.at]))
 
 
 def charts(sizes: list[Array], both: Array, scales: Array, extremes: Array) -> tuple[Array, Array]:
@@ -29,7 +35,7 @@ def charts(sizes: list[Array], both: Array, scales: Array, extremes: Array) -> t
     """
     apart = np.abs(both[:, 1] - both[:, 0]) / scales[:, :, Statistic.LASTING.at].mean(axis=1)[..., None]
     sudden = [sizes[kind.at] for kind in SUDDEN]
-    slow = np.fmin(apart, np.minimum(sizes[Statistic.LASTING.at], 1.5 * sizes[Statistic.OFFSET.at]))
+    slow = np.fmin(apart, offset(sizes))
     lines = combined(mean_size(sudden) / np.sqrt(extremes[..., None])), combined(slow)
     return np.stack(lines, axis=1), np.stack([np.max(sudden, axis=(0, 2)), slow.max(axis=1)], axis=1)
 

@@ -35,6 +35,7 @@ class Verdicts:
     band: Floats  # how far from that is ordinary
     level: Floats  # the long level
     residuals: Floats  # from the long level, in spreads
+    offset: Floats  # how far the last rows lie off the long level, on average; 98% of normal ones are below 1
     blame: Floats  # infinite for a stuck value
     repeats: Floats  # rows, if the value has stayed for longer than it ever did in training
     counter: Floats

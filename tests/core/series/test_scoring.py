@@ -218,3 +218,21 @@ def test_scan_finds_a_spike_and_leaves_bursts_alone(anomaly, random):
         cpu=np.abs(random.normal(1 + 70 * busy, 1 + 9 * busy))
     )
     assert anomaly("scan", save(bursty, "x.csv")).flags.mean() < 0.01
+
+
+def test_a_weekly_job_is_learnt_from_two_weeks(anomaly):
+    table = world(2, hosts=ONE)
+    job = (table.time.dt.day_of_week == 2) & (table.time.dt.hour == 4)
+    table.loc[job | during(table, 76, 1), "ms"] += 40
+    rows = scored(anomaly, table)
+    assert rows.flag[during(rows, 76, 1)].all() and not rows.flag[job[job.index >= 0]].any()
+
+
+@pytest.mark.parametrize("step", ["10min", "1h"])
+@pytest.mark.parametrize("start", ["2026-03-12", "2026-10-08"])
+def test_a_counter_across_a_clock_change_with_no_offsets(anomaly, random, step, start):
+    times = pd.date_range(start, periods=pd.Timedelta(days=21) // pd.Timedelta(step), freq=step, tz="CET")
+    table = pd.DataFrame({"time": times.tz_localize(None), "kwh": random.normal(100, 3, len(times)).cumsum()})
+    table.index -= 2 * len(table) // 3
+    assert scored(anomaly, table).score.max() < 5
+    assert anomaly("watch m.npz new.csv").out == ""
