@@ -18,7 +18,7 @@ from anomaly_cli.core.features.tails import FAR, Tails
 from anomaly_cli.core.stored import Stored, require
 
 ROUNDING = 1e-14  # 0.1 + 0.2 is the constant 0.3
-COLUMN_SHARE = 0.2  # of the false alarms, at most, may come from the tests of single columns
+COLUMN_SHARE = 0.1  # of the false alarms, at most, may come from the tests of single columns
 
 
 def varying_columns(moments: Moments) -> Mask:

@@ -38,7 +38,8 @@ class Archive:
     def opened(self, path: str) -> Iterator[tuple[dict[str, Any], Any]]:
         """The metadata and the arrays. Whatever goes wrong in here is the file's fault."""
         try:
-            with open(path, "rb") as file:
+            with open(path, "rb") as given:
+                file = given if given.seekable() else io.BytesIO(given.read(MAX_UNPACKED_BYTES))
                 if not zipfile.is_zipfile(file):
                     raise UserError(f"{path} is not a {self.kind} file, or is cut short. {self.remedy}.")
                 with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:

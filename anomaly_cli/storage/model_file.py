@@ -1,5 +1,6 @@
 """The model file: an .npz of plain arrays, and JSON text in its entry `metadata`."""
 
+import json
 import math
 import os
 from dataclasses import asdict
@@ -82,9 +83,13 @@ def threshold_origin_at(path: str) -> str | None:
 
 def _model(metadata: dict[str, Any], arrays: dict[str, Floats]) -> Model:
     stored = Stored(arrays | metadata)
+    json.dumps(metadata, ensure_ascii=False).encode()  # a lone surrogate is not text
     columns, names, rows = _columns(stored), stored.texts("groups"), metadata["rows"]
     require(type(rows) is int and rows > 0, "rows")
     pooled = Baseline.load(stored, columns.sides)
+    with np.errstate(all="ignore"):
+        described = [value for value in pooled.describe().parameters.values() if not isinstance(value, str)]
+    require(all(np.isfinite(value).all() for value in described), "size of the numbers")
     parts = {
         part: _unpacked(arrays, f"groups.{part}", len(names)) for part in _arrays(pooled.parts()) if names
     }
@@ -136,6 +141,7 @@ def _columns(stored: Stored) -> Columns:
     require({*high, *low, *units, *levels} <= set(names), "columns")
     require(all(0 < unit < math.inf for unit in units.values()), "log_units")
     levels = {name: Stored(levels).texts(name) for name in levels}
+    require(all(levels.values()), "levels")
     timing = _timing(stored) if stored.parts["format_version"] > 1 else {}
     columns = Columns(names, header, by, na, units, levels, high, low, **timing)
     require({*columns.by_columns} <= set(header) - set(names), "by")

@@ -25,9 +25,7 @@ def test_rows_cannot_hide_behind_each_other(anomaly, random, kind):
 @pytest.mark.parametrize("shape", [np.positive, np.exp])
 @pytest.mark.parametrize("width", [1, 5])
 def test_clean_tables_are_left_alone(anomaly, random, shape, width):
-    assert len(flagged(anomaly, shape(random.normal(size=(4000, width))))) <= (
-        1 if shape is np.positive else 30
-    )
+    assert len(flagged(anomaly, shape(random.normal(size=(4000, width))))) <= (1)
 
 
 def test_a_metric_that_is_mostly_zeros(anomaly, random):

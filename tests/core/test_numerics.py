@@ -11,6 +11,7 @@ from anomaly_cli.core.detectors import robust
 from anomaly_cli.core.detectors.clustering import completed, fit_clusters
 from anomaly_cli.core.detectors.expectation import Clusters, one_cluster
 from anomaly_cli.core.features.moments import Moments, Scatter
+from anomaly_cli.core.features.tails import Tails
 
 
 @pytest.fixture(params=range(4))
@@ -84,3 +85,14 @@ def test_trimming_keeps_the_rows_that_scikit_learns_mcd_keeps(random):
 def test_a_threshold_is_an_order_statistic(random):
     scores = np.sort(random.exponential(size=999))
     assert Calibration(scores).threshold(0.05) == pytest.approx(np.quantile(scores, 0.95, method="weibull"))
+
+
+def test_the_chi_squared_quantile_in_the_far_tail():
+    assert robust.chi2(1, 2.5e-8) == pytest.approx(stats.norm.isf(1.25e-8) ** 2)
+
+
+@pytest.mark.parametrize("law", [stats.norm, stats.expon, stats.lognorm(1)])
+def test_fresh_values_pass_a_tail_no_more_often_than_it_says(random, law):
+    tails = Tails.of(law.rvs(size=(1000, 20), random_state=random), 0.025, 0.05, patterns=True)
+    levels = tails.levels(law.rvs(size=(20_000, 20), random_state=random)).max(axis=1)
+    assert 0.001 < (levels > 2).mean() < 0.02

@@ -39,7 +39,7 @@ class Calibration:
         return np.asarray(np.interp(scores, knots, levels) + TAIL_POWER * beyond)
 
     def score_at(self, levels: Floats) -> Floats:
-        """The inverse of `normalised`; past the highest score only to second order, so that it stays modest."""
+        """The inverse of `normalised`; past the highest score only to second order, to stay modest."""
         knots, own = self._knots
         beyond = np.maximum(levels - own[-1], 0) * np.log(10) / TAIL_POWER
         return np.asarray(np.interp(levels, own, knots) + self._tail_scale * (beyond + beyond**2 / 2))

@@ -51,12 +51,12 @@ def modes(rows: Floats, clusters: Clusters) -> Ints:
 
 
 def mode_weights(rows: Floats, mode: Ints, gamma: float) -> Floats:
-    """Weights that lift the kernel density of a sparse mode to that of the largest, but not its share."""
+    """Weights that lift a sparse mode's lower quartile of density to the largest mode's."""
     weights, sizes = np.ones(len(rows)), np.bincount(mode)
     if sizes.max() == len(rows):
         return weights
     densities = np.ones(len(sizes))
     for own, at in positions_by_value(mode):
         sums = np.exp(-gamma * squared_distances(rows[thinned(at, MEASURED_ROWS)], rows[at])).sum(axis=1)
-        densities[own] = max(np.median(sums) - 1, 1e-12)  # less each row's own term
+        densities[own] = max(np.quantile(sums, 0.25) - 1, 1e-12)  # less each row's own term
     return np.asarray(np.clip(densities[sizes.argmax()] / densities[mode], 1, sizes.max() / sizes[mode]))
