@@ -126,6 +126,6 @@ def test_a_fleet_of_small_distinct_hosts_is_not_trimmed_away(anomaly, random):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_small_cluster_keeps_its_share_of_the_sample(anomaly, seed):
     random = np.random.default_rng(seed)
-    rows = random.normal(size=(12_000, 4)).round(3)
-    rows[:2270] += 8  # 2.7% of the training rows, close to the least that counts as a crowd
-    assert fit_and_score(anomaly, rows[2000:], rows[:2000]).flags.mean() <= 0.025
+    rows = random.normal(size=(10_200, 4)).round(3)
+    rows[:470] += 8  # 2.7% of the training rows, close to the least that counts as a crowd
+    assert fit_and_score(anomaly, rows[200:], rows[:200]).flags.mean() <= 0.025

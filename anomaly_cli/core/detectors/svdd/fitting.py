@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask, squared_norms, thinned
+from anomaly_cli.core.arrays import Floats, Ints, Mask, positions_by_value, squared_norms, thinned
 from anomaly_cli.core.detectors.clustering import fit_clusters
 from anomaly_cli.core.detectors.expectation import Clusters
 from anomaly_cli.core.detectors.protocol import Detector, Fit
@@ -79,7 +79,8 @@ def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
 
     def choose(part: Mask) -> Ints:
         chosen = thinned(outwards[part[outwards]], most)
-        return chosen[worth_learning(seen[chosen], settings.contamination)]
+        each = (chosen[at] for _, at in positions_by_value(mode[chosen]))
+        return np.concatenate([own[worth_learning(seen[own], settings.contamination)] for own in each])
 
     def fit(chosen: Ints) -> Detector:
         nu = 1 if settings.equal_weights else RBF_NU if settings.kernel == "rbf" else OTHER_NU

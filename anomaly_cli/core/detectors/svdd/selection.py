@@ -45,8 +45,10 @@ def modes(rows: Floats, clusters: Clusters) -> Ints:
     means = clusters.means @ clusters.whitener
     touching = (squared_distances(means, means) < APART**2).astype(float)
     first = (np.linalg.matrix_power(touching, len(means)) > 0).argmax(axis=1)
-    mode = first[clusters.costs(rows).argmin(axis=1)]
-    sizes = np.bincount(mode)
+    distances = squared_distances(rows @ clusters.whitener, means)
+    mode, width = first[distances.argmin(axis=1)], rows.shape[1]
+    # Only rows within three deviations of χ² count, so that strays do not make up a crowd.
+    sizes = np.bincount(mode, distances.min(axis=1) < width + 3 * np.sqrt(2 * width))
     return np.where(sizes[mode] > max(CROWD * len(rows), CLUSTER_ROWS), mode, sizes.argmax())
 
 
