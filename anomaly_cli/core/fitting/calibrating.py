@@ -85,4 +85,6 @@ def _cautious(tails: Tails, values: Floats, folds: Ints) -> Tails:
         for fold in np.unique(folds)
     ]
     caution = np.quantile(np.concatenate(levels), 1 - DEFAULT_RATE) / -np.log10(DEFAULT_RATE)
-    return replace(tails, caution=float(np.clip(caution, 1, MOST_CAUTION)))
+    # However many rows there were, a bare record is no alarm: it may be a small cluster's ordinary edge.
+    rows = min(tails.rows, max(len(tails.edge), 1) / DEFAULT_RATE)
+    return replace(tails, rows=rows, caution=float(np.clip(caution, 1, MOST_CAUTION)))
