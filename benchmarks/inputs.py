@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 CHUNK_CELLS = 6_000_000
+HOSTS = {"metric": 1, "fleet": 50, "appended": 50, "swarm": 1000}  # the kinds that are series
 
 
 def frame(kind, rows, width, random):
@@ -27,15 +28,38 @@ def frame(kind, rows, width, random):
     if kind == "gaps":
         values[random.random(values.shape) < 0.1] = np.nan
     table = pl.DataFrame(values.round(4), schema=[f"m{at}" for at in range(width)], nan_to_null=True)
+    if kind == "units":
+        table = table.select(pl.format("{} ms", name).alias(name) for name in table.columns)
     if kind in ("hosts", "quoted"):
         pattern = "web-{}" if kind == "hosts" else 'rack {}, "east"'
         table = table.with_columns(host=pl.format(pattern, pl.Series(hosts)))
     return table.with_columns(label=pl.Series(odd.astype(int))) if kind == "labelled" else table
 
 
+def series(rows, width, hosts, random, first=0):
+    """A row a minute from each host, with a daily pattern. It starts at row `first` of an endless log."""
+    minute, host = np.divmod(np.arange(first, first + rows), hosts)
+    sizes = np.random.default_rng(0).uniform(5, 30, (hosts, width))[host]
+    values = 100 + sizes * np.sin(2 * np.pi * minute / 1440)[:, None] + random.normal(size=(rows, width))
+    times = pl.Series(np.datetime64("2026-01-05", "ms") + minute * 60_000).dt.strftime("%Y-%m-%dT%H:%M:%S")
+    table = pl.DataFrame({"timestamp": times, "host": pl.Series(host)}).with_columns(host=pl.format("web-{}", "host"))
+    table = table.hstack(pl.DataFrame(values.round(2), schema=[f"m{at}" for at in range(width)]))
+    return table if hosts > 1 else table.drop("host")
+
+
 def write(path):
     kind, rows, width = path.name.partition(".")[0].split("-")
     rows, width, random = int(rows), int(width), np.random.default_rng(1)
+    if kind in HOSTS:
+        first = 2_000_000 * (kind == "appended")
+        for start in range(0, rows, CHUNK_CELLS // width):
+            table = series(min(rows - start, CHUNK_CELLS // width), width, HOSTS[kind], random, first + start)
+            with path.open("ab") as file:
+                table.write_csv(file, include_header=not start)
+        return
+    if path.suffix in (".parquet", ".jsonl"):
+        table = frame(kind, rows, width, random)
+        return table.write_parquet(path) if path.suffix == ".parquet" else table.write_ndjson(path)
     if kind == "folder":
         path.mkdir()
         for number in range(1000):

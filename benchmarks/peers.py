@@ -89,6 +89,65 @@ def score_with_polars(table):
     )
 
 
+def seasonal(table):
+    import pandas as pd
+
+    frame = pd.read_csv(table)
+    times = pd.to_datetime(frame["timestamp"])
+    return frame, [frame["host"], (times.dt.hour * 60 + times.dt.minute).rename("minute")]
+
+
+def residuals(frame, keys, medians):
+    """What is left by a median for each host and time of day, and by a moving average."""
+    import pandas as pd
+
+    left = frame[medians.columns] - medians.reindex(pd.MultiIndex.from_arrays(keys)).to_numpy()
+    return left - left.groupby(frame["host"]).transform(lambda part: part.rolling(1440, min_periods=1).mean())
+
+
+def fit_series(table):
+    frame, keys = seasonal(table)
+    medians = frame.filter(regex=r"^m\d").groupby(keys).median()
+    deviations = residuals(frame, keys, medians).groupby(frame["host"]).std()
+    Path("peer.pickle").write_bytes(pickle.dumps((medians, deviations)))
+
+
+def score_series(table):
+    (medians, deviations), (frame, keys) = pickle.loads(Path("peer.pickle").read_bytes()), seasonal(table)
+    write_z_scores(frame, (residuals(frame, keys, medians) / deviations.loc[frame["host"]].to_numpy()).abs().max(axis=1))
+
+
+def write_z_scores(frame, scores):
+    frame.assign(anomaly_score=scores, is_anomaly=(scores > 3).astype(int)).to_csv(sys.stdout, index=False)
+
+
+def stl(table):
+    import pandas as pd
+    from statsmodels.tsa.seasonal import STL
+
+    frame = pd.read_csv(table)
+    # The jumps are those that the method's authors advise; without them it takes minutes.
+    left = STL(frame["m0"].to_numpy(), period=1440, trend_jump=275, low_pass_jump=144).fit().resid
+    write_z_scores(frame, abs(left / left.std()))
+
+
+def holt_winters(table):
+    import numpy as np
+    import pandas as pd
+    from river.time_series import HoltWinters
+
+    frame, model = pd.read_csv(table), HoltWinters(alpha=0.1, beta=0.001, gamma=0.2, seasonality=1440)
+    left = np.zeros(len(frame))
+    for at, value in enumerate(frame["m0"].tolist()):
+        left[at] = value - model.forecast(1)[0] if at > 1440 else 0
+        model.learn_one(value)
+    write_z_scores(frame, abs(left / left.std()))
+
+
+def nothing_to_report():
+    assert not Path("ours.out").read_text()
+
+
 def evaluate(table):
     from sklearn import metrics
 
