@@ -42,7 +42,9 @@ def series(rows, width, hosts, random, first=0):
     sizes = np.random.default_rng(0).uniform(5, 30, (hosts, width))[host]
     values = 100 + sizes * np.sin(2 * np.pi * minute / 1440)[:, None] + random.normal(size=(rows, width))
     times = pl.Series(np.datetime64("2026-01-05", "ms") + minute * 60_000).dt.strftime("%Y-%m-%dT%H:%M:%S")
-    table = pl.DataFrame({"timestamp": times, "host": pl.Series(host)}).with_columns(host=pl.format("web-{}", "host"))
+    table = pl.DataFrame({"timestamp": times, "host": pl.Series(host)}).with_columns(
+        host=pl.format("web-{}", "host")
+    )
     table = table.hstack(pl.DataFrame(values.round(2), schema=[f"m{at}" for at in range(width)]))
     return table if hosts > 1 else table.drop("host")
 
@@ -59,7 +61,8 @@ def write(path):
         return
     if path.suffix in (".parquet", ".jsonl"):
         table = frame(kind, rows, width, random)
-        return table.write_parquet(path) if path.suffix == ".parquet" else table.write_ndjson(path)
+        (table.write_parquet if path.suffix == ".parquet" else table.write_ndjson)(path)
+        return
     if kind == "folder":
         path.mkdir()
         for number in range(1000):

@@ -114,7 +114,9 @@ def fit_series(table):
 
 def score_series(table):
     (medians, deviations), (frame, keys) = pickle.loads(Path("peer.pickle").read_bytes()), seasonal(table)
-    write_z_scores(frame, (residuals(frame, keys, medians) / deviations.loc[frame["host"]].to_numpy()).abs().max(axis=1))
+    write_z_scores(
+        frame, (residuals(frame, keys, medians) / deviations.loc[frame["host"]].to_numpy()).abs().max(axis=1)
+    )
 
 
 def write_z_scores(frame, scores):

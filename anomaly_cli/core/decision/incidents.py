@@ -16,7 +16,7 @@ from anomaly_cli.core.stored import require
 
 # An incident stays open while rows score this much, or have this share of the urgency that opens one, or its
 # feature has this offset. It closes after so many in a row that do none of these.
-HOT, HOLD, OFFSET, CALM = 4, 0.7, 1.1, 16
+HOT, HOLD, OFFSET, CALM = 4, 0.7, 1.3, 16
 CALM_SHARE = 64  # with fine steps the calm is this share of the time that a new normal takes
 SPIKE_ROWS = (
     10  # a longer one is a shift, if most of its squared deviation is that of its mean, or else noisy

@@ -25,7 +25,7 @@ from anomaly_cli.core.settings import Settings
 from anomaly_cli.core.times import DAY, MINUTE, WEEK, Times
 from anomaly_cli.core.words import listed
 
-COHORT_CELLS = 1 << 18
+COHORT_CELLS = 1 << 17
 PERSISTENT, LAGS = 0.15, 24  # a correlation that is worth following, and where it is sought
 POOLED_ROWS = 250  # the detector of a series model judges only the first rows of a new group
 SCAN_OUTAGES = 8  # a file that is scanned is expected to hold some
@@ -131,7 +131,7 @@ def _time_helps(learnt: list[Learnt]) -> bool:
     Constants are left to time as well, which lets a change of them become normal.
     """
     profiles = [part.profile for part in learnt]
-    if any(each.periods.any() or each.counter.any() or each.slope.any() for each in profiles):
+    if any(part.seasonal or part.profile.counter.any() or part.profile.slope.any() for part in learnt):
         return True
     # Laurent and Massart's bound on the χ² that one in 1,000 files of independent rows would reach.
     rarity = np.log(1000 * sum(2 * each.slope.size for each in profiles))

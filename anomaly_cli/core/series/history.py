@@ -6,9 +6,10 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.groups import Groups, numbered
+from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.times import MINUTE, WEEK, Times
 
-RECENT_CELLS = 4_000_000  # shared by the groups, within the bounds on rows below
+RECENT_CELLS = 3_000_000  # shared by the groups, within the bounds on rows below
 RECENT_ROWS = (1024, 200_000)
 SEASON_SPAN = 5 * WEEK
 
@@ -22,9 +23,9 @@ class History:
     def __init__(self, width: int, most: int = RECENT_ROWS[1]) -> None:
         self.ids: dict[str, int] = {}
         self.first_time, self.last_time = (np.inf, np.inf), (-np.inf, -np.inf)  # an instant and its clock
-        self._width, self._most, self._held = width, most, 0
+        self._width, self._most, self._held, self._settled = width, most, 0, 0
         # Group ids, and a table whose first two lines are the instants and the clock.
-        self._parts: list[tuple[Ints, Floats]] = [(np.zeros(0, int), np.zeros((width + 2, 0)))]
+        self._parts: list[tuple[Array, Floats]] = [(np.zeros(0, np.int32), np.zeros((width + 2, 0)))]
 
     @property
     def recent(self) -> int:
@@ -59,9 +60,9 @@ class History:
     def _keep(self, codes: Ints, names: list[str], table: Floats) -> None:
         used = np.bincount(codes, minlength=len(names)) > 0
         ids = numbered([name for name, seen in zip(names, used, strict=True) if seen], self.ids)
-        self._parts.append((ids[used.cumsum()[codes] - 1], table))
+        self._parts.append((ids.astype(np.int32)[used.cumsum()[codes] - 1], table))
         self._held += len(codes)
-        if self._held > 3 * self.recent * len(self.ids):
+        if self._held > self._settled + self.recent * len(self.ids) * (0.5 if self._settled else 1.5):
             self._compact()
 
     def _compact(self) -> None:
@@ -77,7 +78,7 @@ class History:
             table[line] = np.concatenate([part[1][line] for part in self._parts])[kept]
         ends = np.cumsum([len(rows) for rows in groups], dtype=int)[:-1]
         parts = zip(np.split(ids[kept], ends), np.split(table, ends, axis=1), strict=True)
-        self._parts[1:], self._held = parts if groups else [], len(kept)
+        self._parts[1:], self._held, self._settled = parts if groups else [], len(kept), len(kept)
 
     def _kept(self, instants: Floats) -> Ints:
         order = np.argsort(instants, kind="stable")

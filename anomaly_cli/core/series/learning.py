@@ -24,6 +24,7 @@ class Learnt:
     memory: Memory
     residuals: Array  # held out, and in spreads; NaN in an outage
     latest: Array  # some rows less their trend and seasons, but not their level
+    seasonal: bool  # beyond doubt
 
 
 def usual_step(instants: Floats) -> float:
@@ -67,7 +68,7 @@ def learn(values: Floats, times: Times, recent: int, context: Context, donors: A
     profile.longest_repeat[:] = np.where(mostly_one, CAP, (repeats * ~np.isnan(standard)).max(axis=-1))
     shown = seasons.at_slots(profile.centre, slots[None][last]) + zero_filled(residuals)
     records.start_records(shown, memory.record_tail, memory.records)
-    return Learnt(profile, memory, standard, residuals[..., -TESTED_ROWS:].copy())
+    return Learnt(profile, memory, standard, residuals[..., -TESTED_ROWS:].copy(), found.proven)
 
 
 def _detrended(profile: Profile, values: Floats, instants: Floats) -> Array:

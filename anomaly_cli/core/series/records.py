@@ -58,11 +58,10 @@ def margins(
 
 def follow_repeats(values: Array, last: Array) -> Array:
     """How many rows before each cell had the same value. `last` holds the latest value and that count."""
-    changed = continued(last[..., :1], values)[..., :-1] != values
-    if changed.all():
-        last[..., 1] = 0
-        return np.zeros(values.shape, np.int32)
-    since = last_places(np.concatenate([changed[..., :1], changed], axis=-1))[..., 1:]
-    repeats = np.arange(1, values.shape[-1] + 1) - since + (since == 0) * last[..., 1:].astype(int)
+    same = continued(last[..., :1], values)[..., :-1] == values
+    repeats, rows = np.zeros(values.shape, np.int32), values.shape[-1]
+    at = np.flatnonzero(same)  # mostly few, so only these are looked at
+    starts = at[last_places((np.diff(at, prepend=-2) > 1) | (at % rows == 0))]
+    repeats.flat[at] = at - starts + 1 + (starts % rows == 0) * last[..., 1].flat[at // rows]
     last[..., 1] = repeats[..., -1]
-    return np.asarray(repeats)
+    return repeats

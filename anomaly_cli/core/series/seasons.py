@@ -14,6 +14,7 @@ from anomaly_cli.core.series.windows import (
     median,
     nearer_zero,
     quantile,
+    quantiles,
     steady_change,
     zero_filled,
 )
@@ -27,6 +28,7 @@ SHARP = (
 )
 NOISE = 3  # details within this many standard errors are shrunk away
 DISCORD = 1.5  # and so are those within this many times the disagreement of the two halves of the days
+AGREEMENT = 0.05  # of the variance: with less in common between the halves, no pattern gains enough
 TREND_PARTS = 16
 # The days of the week that share a table, in the order in which they are tried. 1970 began on a Thursday.
 EVERY_DAY, WEEKEND, EACH_DAY = [list(range(7))], [[2, 3], [4, 5, 6, 0, 1]], [[day] for day in range(7)]
@@ -38,6 +40,7 @@ class Seasons:
     spread: Array  # (groups, features, slots of a day, or 1), about 1 on average
     periods: Array  # (groups, features, 2): whether there is a daily and a weekly pattern
     held_out: Array  # (groups, features, rows): the centre of each row, from other days
+    proven: bool  # some pattern is more than a few days' coincidence
 
 
 def phase(clock: Floats, step: float) -> float:
@@ -83,7 +86,7 @@ def fit_seasons(values: Array, slots: Ints, each_day: int, donors: Array) -> Sea
     length = max(borrowed.shape[-1], own.centre.shape[-1])
     centre = np.add(*(np.tile(each, length // each.shape[-1]) for each in (borrowed, own.centre)))
     own.periods[..., int(borrowed.shape[-1] > each_day)] |= borrowed.any(axis=-1)
-    return Seasons(centre, own.spread, own.periods, own.held_out + at_rows)
+    return Seasons(centre, own.spread, own.periods, own.held_out + at_rows, own.proven)
 
 
 def _borrowed(values: Array, slots: Array, donors: Array) -> Array:
@@ -104,22 +107,22 @@ def _own_seasons(values: Array, slots: Ints, each_day: int) -> Seasons:
     shape, cells = values.shape[:-1], day_of_row * each_day + slots % each_day
     periods, flat = np.zeros((*shape, 2), bool), np.ones((*shape, 1), np.float32)
     if np.ptp(slots) + 1 < 2 * each_day or len(slots) < len(days) * each_day / 50:
-        return Seasons(0 * flat, flat, periods, 0 * flat)
+        return Seasons(0 * flat, flat, periods, 0 * flat, False)
     grid = _by_day(values, cells, len(days), each_day)
     rest = errors = grid - _levels(grid)  # what the patterns so far leave: on their own days, and held out
-    week, start = np.zeros((*shape, 7, each_day), np.float32), rest
+    week, start, proven = np.zeros((*shape, 7, each_day), np.float32), rest, False
     for kinds in (EVERY_DAY, WEEKEND, EACH_DAY):
         members = {tuple(kind): np.flatnonzero(np.isin(days % 7, kind)) for kind in kinds}
         members = {kind: at for kind, at in members.items() if len(at) > 1}
         if kinds is EVERY_DAY or (len(days) >= 7 and 2 * len(members) > len(kinds)):
-            tables, errors = _pattern(rest, errors, members, weekly=kinds is not EVERY_DAY)
-            week += tables
+            tables, errors, sure = _pattern(rest, errors, members, weekly=kinds is not EVERY_DAY)
+            week, proven = week + tables, proven or sure
             rest = start - week[..., days % 7, :]
             periods[..., int(kinds is not EVERY_DAY)] |= tables.any(axis=(-1, -2))
     daily, weekly = periods[..., 0].any(), periods[..., 1].any()
     centre = week.reshape(*shape, -1) if weekly else week[..., 0, : each_day if daily else 1]
     spread = np.where(periods[..., :1], _spread(np.abs(errors)), flat) if daily else flat
-    return Seasons(centre, spread, periods, (start - errors).reshape(*shape, -1)[..., cells])
+    return Seasons(centre, spread, periods, (start - errors).reshape(*shape, -1)[..., cells], proven)
 
 
 def _by_day(values: Array, cells: Ints, days: int, each_day: int) -> Array:
@@ -141,17 +144,21 @@ def _across_days(grid: Array, share: float = 0.5) -> Array:
 
 def _levels(grid: Array) -> Array:
     """For each day, the median of the week round it, so that a change of level does not blur a pattern."""
-    days = median(grid - _across_days(grid)[..., None, :]) + median(_across_days(grid))[..., None]
+    pattern = _across_days(grid)
+    days = median(grid - pattern[..., None, :]) + median(pattern)[..., None]
     starts = np.clip(np.arange(days.shape[-1]) - 3, 0, max(days.shape[-1] - 7, 0))
     return median(days[..., starts[:, None] + np.arange(min(7, days.shape[-1]))])[..., None]
 
 
 def _pattern(
     rest: Array, errors: Array, kinds: dict[tuple[int, ...], Ints], *, weekly: bool
-) -> tuple[Array, Array]:
-    """A week of tables, 0 where they do not pay; and the errors when each day has those of the other half."""
+) -> tuple[Array, Array, bool]:
+    """A week of tables, 0 where they do not pay; the errors when held out; and `Seasons.proven`."""
     week, errors = np.zeros((*rest.shape[:-2], 7, rest.shape[-1]), np.float32), errors.copy()
+    proven, bound = False, SHARP * quantile(np.abs(rest).reshape(*rest.shape[:-2], -1), 0.98)[..., None]
     for kind, days in kinds.items():
+        if not (possible := _halves_agree(rest[..., days, :], bound)).any():
+            continue
         even, odd = (_across_days(rest[..., days[start::2], :]) for start in (0, 1))
         noise = (even - odd) / 2
         # With two days there is no majority, and an outage on one of them must not become the pattern.
@@ -165,13 +172,27 @@ def _pattern(
         sizes = np.abs(left).reshape(*whole.shape[:-1], -1)
         luck = np.exp(-LUCK / np.sqrt((~np.isnan(sizes)).sum(axis=-1, keepdims=True)))
         agreed = np.abs(nearer_zero(nearer_zero(even, odd), whole))
-        usual = quantile(sizes, 0.98 if len(days) > 4 else 0.998)  # a few days may agree by coincidence
-        sharp = (agreed > SHARP * usual[..., None]) & (luck > 0.5)
-        kept = sharp | np.roll(sharp, 1, -1) | np.roll(sharp, -1, -1)
-        kept |= share < np.minimum(luck, WEEKLY_GAIN if weekly else DAILY_GAIN)
+        agreed, share = agreed * possible, np.where(possible, share, 1)
+        sharp, sure = (
+            (agreed > SHARP * usual[..., None]) & (luck > 0.5) for usual in quantiles(sizes, 0.98, 0.998)
+        )
+        gained = share < np.minimum(luck, WEEKLY_GAIN if weekly else DAILY_GAIN)
+        kept = gained | sharp | np.roll(sharp, 1, -1) | np.roll(sharp, -1, -1)
+        proven |= bool(gained.any() or (sharp if len(days) > 4 else sure).any())
         week[..., kind, :] = (whole * kept)[..., None, :]
         errors[..., days, :] = np.where(kept[..., None, :], left, errors[..., days, :])
-    return week, errors
+    return week, errors, proven
+
+
+def _halves_agree(days: Array, bound: Array) -> Array:
+    """A quick test that spares most columns the rest: the two halves' means correlate, or share a peak."""
+    clipped = zero_filled(days).clip(-bound[..., None], bound[..., None])
+    counts = (
+        np.maximum((~np.isnan(days[..., start::2, :])).sum(axis=-2, dtype=np.float32), 1) for start in (0, 1)
+    )
+    even, odd = (clipped[..., start::2, :].sum(axis=-2) / count for start, count in enumerate(counts))
+    shared = (even * odd).mean(axis=-1, keepdims=True) / np.square(clipped).mean(axis=(-1, -2))[..., None]
+    return np.asarray((shared > AGREEMENT) | ((even * odd).max(axis=-1, keepdims=True) >= bound**2 / 2))
 
 
 def _error(errors: Array, before: Array) -> Array:
