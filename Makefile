@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint reference bench accuracy labels
+.PHONY: demo test lint reference bench accuracy labels series
 
 demo: .venv/has-plot
 	mkdir -p build
@@ -31,6 +31,9 @@ accuracy: .venv/has-bench
 
 labels: .venv/has-bench
 	.venv/bin/python benchmarks/labels.py $(ARGS)
+
+series: .venv/has-bench
+	.venv/bin/python benchmarks/series.py $(ARGS)
 
 # Installs the package with one extra.
 .venv/has-%: pyproject.toml

@@ -4,6 +4,8 @@ BIG, SMALL, LABELLED = "plain-2000000-12.csv", "plain-1000-12.csv", "labelled-20
 FIT = "anomaly fit -q -o m.npz"
 MULTIVARIATE = f"{FIT} --model multivariate"
 SCORE = "anomaly score -q m.npz"
+FLEET, METRIC, APPENDED = "fleet-2000000-5.csv", "metric-100000-1.csv", "appended-50-5.csv"
+WATCH = "cp old.state new.state; anomaly watch m.npz --state new.state"
 
 
 def classic(rows, width, nu, sharpness=1):
@@ -25,6 +27,40 @@ def both(kind, table=BIG):
 
 # Title, peer, set-up, our command, the peer's, and the check that they agree.
 PEERS = [
+    (
+        "series `fit` and `score`: 50 hosts, 5 metrics, 2M rows",
+        "pandas",
+        "",
+        f"{FIT} {FLEET} && {SCORE} {FLEET}",
+        f"peer fit_series {FLEET} && peer score_series {FLEET}",
+        "same_rows",
+    ),
+    *(
+        (
+            "series `fit` and `score`: one metric, 100,000 rows",
+            name,
+            "",
+            f"{FIT} {METRIC} && {SCORE} {METRIC}",
+            f"peer {function} {METRIC}",
+            "same_rows",
+        )
+        for name, function in (("statsmodels `STL`", "stl"), ("river `HoltWinters`", "holt_winters"))
+    ),
+    *(
+        (
+            "`watch --state`, 50 rows added to those 2M",
+            name,
+            f"{FIT} {FLEET}; peer fit_series {FLEET}; rm -f old.state; cp {FLEET} log.csv; "
+            f"anomaly watch m.npz log.csv --state old.state; tail -n +2 {APPENDED} >> log.csv",
+            f"{WATCH} log.csv",
+            command,
+            "nothing_to_report",
+        )
+        for name, command in (
+            ("pandas, scoring only", "peer score_series log.csv"),
+            ("ours, on the 50 alone", f"{WATCH} {APPENDED}"),
+        )
+    ),
     *(
         (
             f"`score`, {kind}, 2M rows",
@@ -114,6 +150,10 @@ SHAPES = [
     ("semicolons, decimal commas", "", "semicolons-1000000-12.csv", ""),
     ("aligned with spaces", "", "aligned-1000000-12.csv", ""),
     ("10% missing cells", "", "gaps-1000000-12.csv", ""),
+    ("a unit in every cell", "", "units-1000000-12.csv", ""),
+    ("JSON Lines", "", "plain-1000000-12.jsonl", ""),
+    ("Parquet", "", "plain-1000000-12.parquet", ""),
+    ("Parquet, to Parquet", "", "plain-1000000-12.parquet", "-o scored.parquet"),
     ("500 columns, 24,000 rows", "", "plain-24000-500.csv", ""),
     ("1,000 files", "", "folder-1000000-12/*", ""),
     ("1,000 files, `--output-dir`", "", "folder-1000000-12/*", "--output-dir out"),
@@ -121,6 +161,7 @@ SHAPES = [
     ("`--explain`", "", MILLION, "--explain"),
     ("`--top 100`", "", MILLION, "--top 100"),
     ("`--plot`", "", MILLION, "--plot scores.png"),
+    ("`--report`", "", MILLION, "--report scores.html"),
     ("`--by`, 1,000 groups", "--by host", "hosts-1000000-12.csv", ""),
     ("`--only-high`, 3 columns", "--only-high m0,m1,m2", MILLION, ""),
     ("`--log`, 3 columns", "--log m0,m1,m2", MILLION, ""),
@@ -142,6 +183,21 @@ SCALE = [
             (f"`scan`, {rows}M rows", "", f"anomaly scan -q {table}"),
         )
     ),
+    *(
+        case
+        for title, table in (
+            ("50 hosts, 2M rows", FLEET),
+            ("50 hosts, 20M rows", "fleet-20000000-5.csv"),
+            ("1,000 hosts, 2M rows", "swarm-2000000-5.csv"),
+        )
+        for case in (
+            (f"series `fit`, {title}", "", f"{FIT} {table}"),
+            (f"series `score`, {title}", "", f"{SCORE} {table}"),
+            (f"`watch`, {title}", "", f"anomaly watch m.npz {table}"),
+        )
+    ),
+    ("series `score --explain`, 50 hosts, 2M rows", f"{FIT} {FLEET}", f"{SCORE} {FLEET} --explain"),
+    ("`fit`, default, 4,000 × 2,000", "", f"{FIT} plain-4000-2000.csv"),
     ("`fit`, default, 1,000 rows", "", f"{FIT} {SMALL}"),
     ("`scan`, 1,000 rows", "", f"anomaly scan -q {SMALL}"),
     ("`fit --robust`, 2M rows", "", f"{MULTIVARIATE} --robust {BIG}"),
