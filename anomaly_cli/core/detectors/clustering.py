@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, squared_distances, squared_norms, thinned
+from anomaly_cli.core.arrays import Floats, positions_by_value, squared_distances, squared_norms, thinned
 from anomaly_cli.core.detectors.expectation import Clusters, one_cluster
 from anomaly_cli.core.features.moments import Moments, Scatter
 
 EM_ROWS, EM_STEPS, EM_SETTLED = 4000, 15, 2e-3
 FITTED_ROWS = 2000
 CLUSTER_COUNTS = (1, 2, 3, 5, 8, 16, 32)
+COUNTING_COLUMNS = 250  # the number of clusters is chosen on so many, since each try inverts a covariance
 CLUSTER_ROWS = 20  # the fewest rows to a cluster, on average
 RIDGE = 1e-3  # a column may be constant within every cluster
 
@@ -49,6 +50,10 @@ def fit_clusters(rows: Floats) -> Clusters:
 
 def _best_clusters(rows: Floats) -> Clusters:
     """k-means for each count, judged by the Bayesian information criterion."""
+    if rows.shape[1] > COUNTING_COLUMNS:
+        some = thinned(rows.T, COUNTING_COLUMNS).T
+        nearest = _best_clusters(some).costs(some).argmin(axis=1)
+        return _k_means(rows, np.array([rows[at].mean(axis=0) for _, at in positions_by_value(nearest)]))
     counts = [count for count in CLUSTER_COUNTS if count == 1 or count * CLUSTER_ROWS <= len(rows)]
     seeds = _spread_out(rows, counts[-1])
 

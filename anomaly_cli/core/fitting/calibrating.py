@@ -18,6 +18,7 @@ from anomaly_cli.core.fitting.summary import SAMPLE_ROWS
 # Taking a normal row for an outlier adds 1 / rows to the false alarms, so the test for outliers may err
 # more often in a long table: by one part in this many for each row.
 RISK_ROWS = 4000
+RECORD_RATE = 0.003  # the least share of normal rows that is expected to pass some edge
 MOST_CAUTION = 2  # a burst in one block must not switch the tests of single columns off
 
 
@@ -86,5 +87,5 @@ def _cautious(tails: Tails, values: Floats, folds: Ints) -> Tails:
     ]
     caution = np.quantile(np.concatenate(levels), 1 - DEFAULT_RATE) / -np.log10(DEFAULT_RATE)
     # However many rows there were, a bare record is no alarm: it may be a small cluster's ordinary edge.
-    rows = min(tails.rows, max(len(tails.edge), 1) / DEFAULT_RATE)
+    rows = min(tails.rows, max(len(tails.edge), 1) / RECORD_RATE)
     return replace(tails, rows=rows, caution=float(np.clip(caution, 1, MOST_CAUTION)))
