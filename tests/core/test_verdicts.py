@@ -57,6 +57,13 @@ def test_a_second_state_is_normal(anomaly, random, kind, busy):
     assert 700 in found and len(found) <= 3
 
 
+def test_refunds_among_expenses_are_normal(anomaly, random):
+    amounts = random.uniform(20, 400, (200, 1))
+    amounts[::9] *= -1
+    amounts[120] = 90_000
+    assert scanned(anomaly, amounts) == [120]
+
+
 def test_scattered_anomalies_are_no_state(anomaly, random):
     rows = np.vstack([scattered(random, 150, 4, 20, 60), random.normal(size=(850, 4))])
     assert scanned(anomaly, rows) == list(range(150))

@@ -80,7 +80,7 @@ def _beyond(baseline: Baseline, rows: Floats) -> Mask:
 def _fenced(sample: TrainingSample, columns: Columns, settings: Settings, table_rows: int) -> Baseline:
     varying = varying_columns(sample.moments)
     own = sample.restricted(varying)
-    tails = _tails(own.rows)
+    tails = _tails(own.rows, STATE_SHARE)
     fit, central = _central_fit(own, tails, settings)
     folds = np.where(central, central.cumsum() % min(FOLDS, central.sum()), -1)
     scores = held_out_scores(fit, columns.sides[varying], folds)
@@ -94,15 +94,15 @@ def _fenced(sample: TrainingSample, columns: Columns, settings: Settings, table_
     return assemble(sample, columns, fit, None, fence, tails)
 
 
-def _tails(rows: Floats) -> Tails:
-    return Tails.of(rows, 1 - CENTRE, robust.FENCE_ALARMS, patterns=False)
+def _tails(rows: Floats, contamination: float) -> Tails:
+    return Tails.of(rows, contamination, robust.FENCE_ALARMS, patterns=False)
 
 
 def _central_fit(sample: TrainingSample, tails: Tails, settings: Settings) -> tuple[Fit, Mask]:
     rows, linear = sample.rows, scaling.spanning(scaling.resistant(sample.rows), sample.moments)
     # Outliers are no heavy tail, whether they stand apart in one column or in their distance from the centre.
     radii = np.nansum(linear.apply(rows).clip(-FAR, FAR) ** 2, axis=1, keepdims=True) ** 0.5
-    apart = tails.outside(rows) | (radii > _tails(radii).bounds[1] * (1 + 1e-12))
+    apart = tails.outside(rows) | (radii > _tails(radii, 1 - CENTRE).bounds[1] * (1 + 1e-12))
     resistant = scaling.bent(linear, np.where(apart, np.nan, rows), REACH)
     rows = resistant.apply(rows)
     rows = rows[np.lexsort([np.zeros(len(rows)), *rows.T])]  # the same arithmetic in any order of rows
