@@ -11,6 +11,9 @@ Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Cell = TypeVar("Cell", bound=np.generic)
 
+TINY = 1e-9  # on a scale of about 1, a difference below this is rounding
+FAR = 1e100  # scaled values are cut off here where their products must stay finite
+
 
 def positions_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
     """Each distinct value, with the positions that hold it in rising order."""
@@ -40,3 +43,13 @@ def quantiles(rows: Floats, *shares: float) -> Floats:
     """For each share, the value of each column at or just below it. NaN is skipped; 0 for no values."""
     ordered, last = np.sort(rows, axis=0), np.count_nonzero(~np.isnan(rows), axis=0) - 1
     return np.nan_to_num(np.take_along_axis(ordered, np.outer(shares, last.clip(0)).astype(int), axis=0))
+
+
+def medians(rows: Floats) -> Floats:
+    """The lower median of each column."""
+    return np.asarray(quantiles(rows, 0.5)[0])
+
+
+def mostly_zero(rows: Floats) -> Mask:
+    """For each column. Of deviations from the median, this tells a sparse count from a measurement."""
+    return np.asarray(medians(np.abs(rows)) == 0)

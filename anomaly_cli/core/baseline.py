@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.arrays import FAR, TINY, Floats, Ints, Mask
 from anomaly_cli.core.decision.calibration import Calibration, Fence
 from anomaly_cli.core.decision.thresholds import DEFAULT_RATE
 from anomaly_cli.core.detectors import DETECTORS
@@ -14,7 +14,7 @@ from anomaly_cli.core.detectors.one_sided import score_scaled, without_harmless
 from anomaly_cli.core.detectors.protocol import Description, Detector
 from anomaly_cli.core.features.moments import Moments
 from anomaly_cli.core.features.scaling import Scaling
-from anomaly_cli.core.features.tails import FAR, Tails
+from anomaly_cli.core.features.tails import Tails
 from anomaly_cli.core.stored import Stored, require
 
 ROUNDING = 1e-14  # 0.1 + 0.2 is the constant 0.3
@@ -111,7 +111,7 @@ class Baseline:
         """The expected value of each NaN. A column that was never negative is not expected to be."""
         expected = np.tile(self.low, (len(features), 1))
         values = self.scaling.undo(self._completed(self._framed(features))[1])
-        values[np.abs(values) < 1e-9 * self.scaling.scale] = 0  # or rounding would say "expected 1e-20"
+        values[np.abs(values) < TINY * self.scaling.scale] = 0  # or rounding would say "expected 1e-20"
         expected[:, self.varying] = values
         expected = np.where(self.low >= 0, np.maximum(expected, 0), expected)
         return self.frame.undo(expected) if self.frame else expected

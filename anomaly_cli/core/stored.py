@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.arrays import TINY, Floats
 
 
 def require(condition: Any, what: str) -> None:
@@ -43,7 +43,7 @@ class Stored:
 
     def covariance(self, name: str, width: int) -> Floats:
         matrix = self.array(name, width, width)
-        rounding = 1e-9 * np.abs(matrix).max(initial=0)
+        rounding = TINY * np.abs(matrix).max(initial=0)
         symmetric = (np.abs(matrix - matrix.T) <= rounding).all()
         require(symmetric and (np.linalg.eigvalsh(matrix) >= -rounding * width).all(), name)
         return matrix

@@ -59,7 +59,7 @@ def _arrays(parts: dict[str, Any]) -> dict[str, Floats]:
 
 
 def load(path: str) -> Model:
-    with ARCHIVE.opened(path) as (metadata, archive):
+    with ARCHIVE.opened(path) as (metadata, archive), np.errstate(all="ignore"):
         ARCHIVE.check_version(path, metadata)
         return _model(metadata, {name: archive[name] for name in archive.files})
 
@@ -87,8 +87,7 @@ def _model(metadata: dict[str, Any], arrays: dict[str, Floats]) -> Model:
     columns, names, rows = _columns(stored), stored.texts("groups"), metadata["rows"]
     require(type(rows) is int and rows > 0, "rows")
     pooled = Baseline.load(stored, columns.sides)
-    with np.errstate(all="ignore"):
-        described = [value for value in pooled.describe().parameters.values() if not isinstance(value, str)]
+    described = [value for value in pooled.describe().parameters.values() if not isinstance(value, str)]
     require(all(np.isfinite(value).all() for value in described), "size of the numbers")
     parts = {
         part: _unpacked(arrays, f"groups.{part}", len(names)) for part in _arrays(pooled.parts()) if names

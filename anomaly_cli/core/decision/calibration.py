@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.arrays import TINY, Floats
 
 TAIL_POWER = 4  # past the highest score the tail is taken to fall like this power, slower than a Gaussian's
-TIE_MARGIN = 1e-9  # rounding must not lift a score above a threshold that it equals
 
 
 @dataclass(frozen=True)
@@ -24,13 +23,14 @@ class Calibration:
         return 1 / (len(self.scores) + 1)
 
     def threshold(self, rate: float) -> float:
-        rank = rate / self.finest_rate + 1e-9
+        rank = rate / self.finest_rate + TINY
         score = np.interp(
             len(self.scores) - (int(rank) if self.stepped else rank), np.arange(len(self.scores)), self.scores
         )
         if rank < 1:
             score += self._tail_scale * ((self.finest_rate / rate) ** (1 / TAIL_POWER) - 1)
-        return float(score + TIE_MARGIN * max(1, abs(score)))
+        # Rounding must not lift a score above a threshold that it equals.
+        return float(score + TINY * max(1, abs(score)))
 
     def normalised(self, scores: Floats) -> Floats:
         """−log₁₀ of the share of normal rows that score as high: the scale on which groups are compared."""
@@ -47,7 +47,7 @@ class Calibration:
     @cached_property
     def _knots(self) -> tuple[Floats, Floats]:
         first = np.flatnonzero(
-            np.diff(self.scores, prepend=-np.inf) > TIE_MARGIN * np.maximum(1, np.abs(self.scores))
+            np.diff(self.scores, prepend=-np.inf) > TINY * np.maximum(1, np.abs(self.scores))
         )
         return self.scores[first], -np.log10((len(self.scores) - first) * self.finest_rate)
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.arrays import FAR, Floats
 from anomaly_cli.core.detectors.expectation import Expectation
 from anomaly_cli.core.detectors.protocol import Detector
-from anomaly_cli.core.features.tails import FAR
 
 
 def score_scaled(detector: Detector, rows: Floats, sides: Floats) -> Floats:

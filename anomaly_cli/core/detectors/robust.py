@@ -6,7 +6,8 @@ Van Driessen (1999), with a ridge, shrunk correlations and fixed starts.
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Mask, quantiles, squared_norms
+from anomaly_cli.core.arrays import FAR, TINY, Floats, Mask, mostly_zero, squared_norms
+from anomaly_cli.core.decision.folds import FOLDS
 from anomaly_cli.core.detectors.clustering import completed
 from anomaly_cli.core.detectors.expectation import one_cluster
 
@@ -15,20 +16,20 @@ CORE = 0.6  # --robust starts from this share of the rows: a quarter may be anom
 READMIT = 0.002  # and takes back all but this tail of the Gaussian, which leaves clean data its textbook fit
 WILD = 6  # a cell this many deviations out does not teach how to fill missing values
 STEPS = 10
-FENCE_START = 0.75
+CENTRE = 0.75  # of a scanned table: more than 70%, so that a second cluster of 30% reaches into the fit
 FENCE_ALARMS = 0.05  # false alarms expected in a whole clean Gaussian table
-FENCE_TAIL = 0.95  # the quantile that shows how heavy the tail is
+FENCE_QUANTILES = 0.5, 0.95  # which show how heavy the tail is
 FENCE_FEW = 12  # extra caution about heavy tails in short tables
 
 
 def least_variances(rows: Floats) -> Floats:
     """A column that is mostly one value has no spread in the central rows, so it keeps its scale."""
-    return np.asarray(quantiles(np.abs(rows), 0.5)[0] == 0, float)
+    return mostly_zero(rows).astype(float)
 
 
 def filled_in(rows: Floats) -> tuple[Floats, Floats]:
     """As `completed`, without letting outliers steer it."""
-    rows = rows.clip(-1e50, 1e50)
+    rows = rows.clip(-np.sqrt(FAR), np.sqrt(FAR))
     return completed(rows, np.where(np.abs(rows) > WILD, np.nan, rows))
 
 
@@ -38,7 +39,7 @@ def central_moments(rows: Floats, ridge: Floats, share: float) -> tuple[Floats, 
     mean = rows.mean(axis=0)
     rows = rows - mean
     covariance = rows.T @ rows / count * (share / _chi2_cdf(width + 2, chi2(width, 1 - share)))
-    variance = np.diag(covariance) * (1 + 1e-9) + ridge
+    variance = np.diag(covariance) * (1 + TINY) + ridge
     squares = (covariance**2 / np.outer(variance, variance))[~np.eye(width, dtype=bool)]
     noise = ((1 - squares) ** 2).sum() / max(count - 1, 1)
     covariance *= 1 - noise / squares.sum() if noise < squares.sum() else 0
@@ -61,7 +62,7 @@ def trim(rows: Floats, share: float, ridge: Floats) -> Mask:
     def concentrate(distances: Floats) -> tuple[float, Mask]:
         kept = np.zeros(len(rows), bool)
         for _ in range(STEPS):
-            before, kept = kept, distances <= np.partition(distances, last)[last] * (1 + 1e-9)
+            before, kept = kept, distances <= np.partition(distances, last)[last] * (1 + TINY)
             if (kept == before).all():
                 break
             distances = _distances(rows, rows[kept], ridge, share)
@@ -83,11 +84,11 @@ def bulk(rows: Floats, ridge: Floats) -> Mask:
         distances = _distances(rows, rows[kept], ridge, share)
         # Rows outside a fit lie farther from it than those inside, by about this much.
         folds = [
-            (rows[kept][fold::5], np.delete(rows[kept], np.s_[fold::5], 0))
-            for fold in range(min(5, kept.sum()))
+            (rows[kept][fold::FOLDS], np.delete(rows[kept], np.s_[fold::FOLDS], 0))
+            for fold in range(min(FOLDS, kept.sum()))
         ]
         held_out = sum(_distances(held, rest, ridge, share).sum() for held, rest in folds if len(rest))
-        optimism = max(1, held_out / max(distances[kept].sum(), 1e-9))
+        optimism = max(1, held_out / max(distances[kept].sum(), TINY))
         before, kept, share = kept, core | (distances <= optimism * chi2(rows.shape[1], READMIT)), 1 - READMIT
         if (kept == before).all():
             break
@@ -101,11 +102,11 @@ def fence(squared: Floats, width: int, table_rows: int) -> float:
     For Gaussian rows that is a χ² cut; a heavier tail moves it out.
     """
     distances, count = np.sqrt(np.sort(squared)), len(squared)
-    far = chi2(width, FENCE_ALARMS / table_rows) ** 0.5
-    normal = int(np.ceil(FENCE_START * count))
+    far = np.sqrt(chi2(width, FENCE_ALARMS / table_rows))
+    normal = int(np.ceil(CENTRE * count))
     while True:
-        middle, high = np.quantile(distances[:normal], [0.5, FENCE_TAIL])
-        chi_middle, chi_high = (chi2(width, 1 - q * normal / (count + 1)) ** 0.5 for q in (0.5, FENCE_TAIL))
+        middle, high = np.quantile(distances[:normal], FENCE_QUANTILES)
+        chi_middle, chi_high = np.sqrt([chi2(width, 1 - q * normal / (count + 1)) for q in FENCE_QUANTILES])
         spread = (high - middle) / (chi_high - chi_middle)
         limit = max(far, middle + (far - chi_middle) * spread * max(1, spread) ** (FENCE_FEW / count))
         if (inside := int(np.searchsorted(distances, limit, side="right"))) <= normal:

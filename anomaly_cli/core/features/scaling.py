@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, quantiles
+from anomaly_cli.core.arrays import FAR, TINY, Floats, Ints, medians, mostly_zero, quantiles
 from anomaly_cli.core.features.moments import Moments
 
-CLIP = 4.0  # a deviation is taken after clipping at this multiple of the 90th percentile
+USUAL, CLIP = 0.9, 4.0  # the quantile of a usual departure; a deviation is taken after clipping at so many
 # In a column that is mostly one value, a usual departure counts as so many deviations; in `resistant`, fewer.
 RARE_STEP, RESISTANT_STEP = 5.0, 3.0
 BEND = 6.0  # values beyond about this many deviations are seen on a logarithmic scale,
@@ -53,7 +53,7 @@ def standard(moments: Moments) -> Scaling:
 def clipped(rows: Floats) -> Scaling:
     """The median, and a deviation that outliers cannot inflate nor ties deflate. 0 for a constant."""
     centre, deviations, departures = _about_the_median(rows)
-    (usual,) = quantiles(departures, 0.9)
+    (usual,) = quantiles(departures, USUAL)
     spread = np.sqrt(Moments.of(deviations.clip(-CLIP * usual, CLIP * usual)).variance)
     return Scaling(centre, np.maximum(spread, usual / RARE_STEP))
 
@@ -61,9 +61,9 @@ def clipped(rows: Floats) -> Scaling:
 def resistant(rows: Floats) -> Scaling:
     """The median and its absolute deviation, which nearly half of the rows cannot inflate."""
     centre, deviations, departures = _about_the_median(rows)
-    typical, usual = quantiles(departures, 0.5, 0.9)
+    (usual,) = quantiles(departures, USUAL)
     return Scaling(
-        centre, np.where(quantiles(np.abs(deviations), 0.5)[0] > 0, 1.4826 * typical, usual / RESISTANT_STEP)
+        centre, np.where(mostly_zero(deviations), usual / RESISTANT_STEP, 1.4826 * medians(departures))
     )
 
 
@@ -79,7 +79,7 @@ def bent(linear: Scaling, rows: Floats, reach: float) -> Scaling:
     scale = linear.scale
     inner, outer, end = quantiles(np.abs(rows - linear.centre) / scale, 0.75, 0.95, TAIL)
     # A few outliers are no tail: it ends no farther out than the values nearer the centre suggest.
-    end = np.minimum(end, np.where(inner > 0, outer**2 / inner.clip(1e-9), end)).clip(1e-9, 1e100)
+    end = np.minimum(end, np.where(inner > 0, outer**2 / inner.clip(TINY), end)).clip(TINY, FAR)
     bend = np.full(len(scale), BEND)
     for _ in range(10):
         bend = np.minimum(BEND, reach / np.arcsinh(end / bend))
@@ -88,6 +88,6 @@ def bent(linear: Scaling, rows: Floats, reach: float) -> Scaling:
 
 def _about_the_median(rows: Floats) -> tuple[Floats, Floats, Floats]:
     """The medians, the deviations from them, and the sizes of those with NaN for 0."""
-    median = (quantiles(rows, 0.5)[0] - quantiles(-rows, 0.5)[0]) / 2
+    median = (medians(rows) - medians(-rows)) / 2
     deviations = rows - median
     return median, deviations, np.where(deviations == 0, np.nan, np.abs(deviations))

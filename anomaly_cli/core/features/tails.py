@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask, quantiles
+from anomaly_cli.core.arrays import FAR, TINY, Floats, Ints, Mask, medians
 from anomaly_cli.core.features.scaling import RARE_STEP
 from anomaly_cli.core.stored import Stored, require
 
 TAIL_VALUES = 30  # k
 POWERS = 0.25, 2.0  # from a very skewed tail to a Gaussian one
 CLUMP_WIDTH = 0.1  # values or rows lie together within this share of their deviation
-FAR = 1e100  # scaled values are cut off here where their products must stay finite
 
 
 def few(rows: int) -> int:
@@ -43,7 +42,7 @@ class Tails:
     @classmethod
     def of(cls, rows: Floats, contamination: float, significance: float, *, patterns: bool) -> "Tails":
         """With `patterns`, neither a clump nor the only value besides the median is an outlier."""
-        (median,), mistakes = quantiles(rows, 0.5), few(len(rows))
+        median, mistakes = medians(rows), few(len(rows))
         deviations = np.hstack([median - rows, rows - median])
         sparse = 2 * np.count_nonzero(np.abs(deviations) > 0, axis=0) < len(rows)
         if len(rows) < TAIL_VALUES:  # too few to tell the two tails apart
@@ -64,7 +63,7 @@ class Tails:
         edge, start, sums = s[: most + 1], s[rank + below, tail], s[::-1].cumsum(axis=0)[::-1]
         excess = (sums[: most + 1] - sums[rank + below, tail]) / below.clip(1) - start
         excess, count = (
-            np.where(below, excess.clip(1e-12), RARE_STEP**-power),
+            np.where(below, excess.clip(TINY), RARE_STEP**-power),
             np.where(below, below, TAIL_VALUES),
         )
 
@@ -97,6 +96,9 @@ class Tails:
     def outside(self, rows: Floats) -> Mask:
         deviations, (below, above) = rows - self.median, self.edge.reshape(2, -1)
         return np.asarray((deviations < -below) | (deviations > above))
+
+    def above(self, rows: Floats) -> Mask:
+        return self.outside(rows) & (rows > self.median)
 
     def levels(self, rows: Floats) -> Floats:
         """For each cell outside the edges, −log₁₀ of the share of normal rows that have one so far out."""

@@ -4,7 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask, quantiles, squared_distances, squared_norms, thinned
+from anomaly_cli.core.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    medians,
+    mostly_zero,
+    squared_distances,
+    squared_norms,
+    thinned,
+)
 from anomaly_cli.core.decision.calibration import Calibration
 from anomaly_cli.core.decision.folds import FOLDS, deal_folds, distinct_rows
 from anomaly_cli.core.decision.thresholds import DEFAULT_RATE
@@ -68,10 +77,10 @@ def _tails(values: Floats, *, patterns: bool) -> Tails:
 
 def _scattered(rows: Floats, scores: Floats) -> Mask:
     """The rows that score past the end of the tail, unless they lie together or hold a rare count."""
-    far = np.flatnonzero(scores > _tails(scores[:, None], patterns=False).bounds[1] * (1 + 1e-12))
-    scattered, deviations = np.zeros(len(rows), bool), np.nan_to_num(rows - quantiles(rows, 0.5))
+    far = np.flatnonzero(_tails(scores[:, None], patterns=False).above(scores[:, None]))
+    scattered, deviations = np.zeros(len(rows), bool), np.nan_to_num(rows - medians(rows))
     if len(far) and rows.size:
-        sparse, odd = quantiles(np.abs(deviations), 0.5)[0] == 0, deviations[far]
+        sparse, odd = mostly_zero(deviations), deviations[far]
         company = (squared_distances(odd, odd) <= (CLUMP_WIDTH / 2) ** 2 * squared_norms(odd)).sum(axis=0)
         scattered[far] = (company <= few(len(rows))) & ~sparse[np.abs(odd).argmax(axis=1)]
     return scattered

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask, positions_by_value, quantiles, thinned
+from anomaly_cli.core.arrays import Floats, Ints, Mask, medians, positions_by_value, thinned
 from anomaly_cli.core.baseline import Baseline
 from anomaly_cli.core.detectors import DETECTORS
 from anomaly_cli.core.features import scaling
@@ -78,5 +78,5 @@ def _standardising(rows: Floats, groups: list[Ints], sizes: Ints) -> tuple[Float
         parts = np.where(present, first.centre, np.nan), first.scale, spread * varied
         centres[alike], scales[alike], spreads[alike] = np.reshape(parts, (3, len(alike), -1))
     # Where a column is mostly one value, a group's few departures say less than those of all the groups.
-    (usual,) = quantiles(np.where(scales > 0, scales, np.nan), 0.5)
+    usual = medians(np.where(scales > 0, scales, np.nan))
     return centres, np.where(spreads > 0, spreads, np.where(usual > 0, usual, 1)), spreads > 0

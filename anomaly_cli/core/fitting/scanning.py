@@ -8,24 +8,25 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Mask, quantiles
+from anomaly_cli.core.arrays import FAR, Floats, Mask, medians
 from anomaly_cli.core.baseline import Baseline, varying_columns
 from anomaly_cli.core.decision.calibration import Calibration, Fence
 from anomaly_cli.core.decision.folds import FOLDS
 from anomaly_cli.core.decision.thresholds import Threshold
 from anomaly_cli.core.detectors import robust
-from anomaly_cli.core.detectors.clustering import fit_clusters
+from anomaly_cli.core.detectors.clustering import CLUSTER_ROWS, fit_clusters
 from anomaly_cli.core.detectors.density import Density, Family, density_fit
 from anomaly_cli.core.detectors.gaussian import Gaussian
 from anomaly_cli.core.detectors.multivariate import Multivariate
 from anomaly_cli.core.detectors.protocol import Detector, Fit
+from anomaly_cli.core.detectors.robust import CENTRE
 from anomaly_cli.core.detectors.svdd.detector import fit_svdd
 from anomaly_cli.core.detectors.svdd.fitting import RBF_NU
 from anomaly_cli.core.detectors.svdd.kernels import Rbf
 from anomaly_cli.core.features import scaling
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.features.scaling import Affine
-from anomaly_cli.core.features.tails import FAR, Tails
+from anomaly_cli.core.features.tails import Tails
 from anomaly_cli.core.features.training_sample import TrainingSample
 from anomaly_cli.core.fitting.calibrating import held_out_scores
 from anomaly_cli.core.fitting.grouping import group_baselines
@@ -35,8 +36,7 @@ from anomaly_cli.core.model import Model
 from anomaly_cli.core.settings import Settings
 from anomaly_cli.core.states import States
 
-CENTRE = 0.75  # more than 70%, so that a second cluster of 30% reaches into the fit
-STATE_SHARE, STATE_ROWS = 0.08, 20  # rows apart from the rest are a state if they are at least so many
+STATE_SHARE = 0.08  # rows apart from the rest are a state if they are at least so many, and fill a cluster
 REACH = 3.0  # deviations, at which a heavy tail is made to end
 FAMILIES: dict[str, Family] = {Gaussian.name: Gaussian.of, Multivariate.name: Multivariate}
 
@@ -62,9 +62,9 @@ def scan_model(summary: Summary, columns: Columns, settings: Settings, *, at_a_r
 def _with_states(sample: TrainingSample, learn: Callable[[TrainingSample], Baseline]) -> Baseline:
     """Many rows beyond the fence are a further state if they keep together: if they shut out the first."""
     states, rest = [learn(sample)], sample.rows
-    while len(rest := rest[_beyond(states[-1], rest)]) >= max(STATE_SHARE * len(sample.rows), STATE_ROWS):
+    while len(rest := rest[_beyond(states[-1], rest)]) >= max(STATE_SHARE * len(sample.rows), CLUSTER_ROWS):
         state = learn(TrainingSample.of(rest))
-        if not _beyond(state, quantiles(sample.rows, 0.5))[0] or _beyond(state, rest).all():
+        if not _beyond(state, medians(sample.rows)[None])[0] or _beyond(state, rest).all():
             break
         states.append(state)
     first = {field.name: getattr(states[0], field.name) for field in fields(Baseline)}
@@ -101,8 +101,8 @@ def _tails(rows: Floats, contamination: float) -> Tails:
 def _central_fit(sample: TrainingSample, tails: Tails, settings: Settings) -> tuple[Fit, Mask]:
     rows, linear = sample.rows, scaling.spanning(scaling.resistant(sample.rows), sample.moments)
     # Outliers are no heavy tail, whether they stand apart in one column or in their distance from the centre.
-    radii = np.nansum(linear.apply(rows).clip(-FAR, FAR) ** 2, axis=1, keepdims=True) ** 0.5
-    apart = tails.outside(rows) | (radii > _tails(radii, 1 - CENTRE).bounds[1] * (1 + 1e-12))
+    radii = np.linalg.norm(np.nan_to_num(linear.apply(rows).clip(-FAR, FAR)), axis=1, keepdims=True)
+    apart = tails.outside(rows) | _tails(radii, 1 - CENTRE).above(radii)
     resistant = scaling.bent(linear, np.where(apart, np.nan, rows), REACH)
     rows = resistant.apply(rows)
     rows = rows[np.lexsort([np.zeros(len(rows)), *rows.T])]  # the same arithmetic in any order of rows

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask, positions_by_value, squared_distances, thinned
+from anomaly_cli.core.arrays import TINY, Floats, Ints, Mask, positions_by_value, squared_distances
 from anomaly_cli.core.detectors.clustering import CLUSTER_ROWS
 from anomaly_cli.core.detectors.expectation import Clusters
 
@@ -13,7 +13,6 @@ CLUMP = 0.3  # rows within this squared distance for each column are alike
 # of the median row's.
 ORDINARY = 1.3, 5.0
 APART = 6.0  # clusters that are so many deviations from each other are different modes
-MEASURED_ROWS = 100  # of each mode, for its density
 
 
 def worth_learning(rows: Floats, contamination: float) -> Mask:
@@ -30,7 +29,7 @@ def worth_learning(rows: Floats, contamination: float) -> Mask:
     anchor = np.where(distances <= reach[:, None], reach, np.inf).argmin(axis=1)
     outside = distances[np.arange(count), anchor] - reach[anchor]
     outside[(nearest < ORDINARY * np.median(nearest, axis=0)).all(axis=1)] = 0
-    kept = outside <= max(1e-9, np.sort(outside)[int(np.ceil((1 - contamination) * (count - 1)))])
+    kept = outside <= max(TINY, np.sort(outside)[int(np.ceil((1 - contamination) * (count - 1)))])
     covered, doubtful = kept.copy(), np.flatnonzero(~kept)
     near = distances[doubtful] < CLUMP * width
     for at in np.flatnonzero(near.sum(axis=1) > 1):
@@ -59,6 +58,6 @@ def mode_weights(rows: Floats, mode: Ints, gamma: float) -> Floats:
         return weights
     densities = np.ones(len(sizes))
     for own, at in positions_by_value(mode):
-        sums = np.exp(-gamma * squared_distances(rows[thinned(at, MEASURED_ROWS)], rows[at])).sum(axis=1)
+        sums = np.exp(-gamma * squared_distances(rows[at], rows[at])).sum(axis=1)
         densities[own] = max(np.quantile(sums, 0.25) - 1, 1e-12)  # less each row's own term
     return np.asarray(np.clip(densities[sizes.argmax()] / densities[mode], 1, sizes.max() / sizes[mode]))
