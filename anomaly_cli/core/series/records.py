@@ -47,9 +47,9 @@ def margins(
     the range of plain noise.
     """
     least = np.maximum(ranges, 2 * NOISE_RANGE[:, None, None] * noise[:, None])
-    beyond = np.minimum(
-        beyond - np.maximum(resolution[:, None, :, None], (least - ranges) / 2), surprise[:, None]
-    )
+    expected = beyond > surprise[:, None]  # the pattern itself is at a record, as at a weekend
+    beyond = np.where(expected, (surprise - NOISE_RANGE[0] * noise)[:, None], beyond)
+    beyond -= np.maximum(resolution[:, None, :, None], (least - ranges) / 2)
     excess = np.sort((beyond / (least + 1e-30)).max(axis=1), axis=1)
     behind = np.minimum(np.arange(seen, seen + excess.shape[-1]), 1.5 * ERA)
     # Of many features, some are always at a record.

@@ -144,8 +144,8 @@ def _across_days(grid: Array, share: float = 0.5) -> Array:
 
 def _levels(grid: Array) -> Array:
     """For each day, the median of the week round it, so that a change of level does not blur a pattern."""
-    pattern = _across_days(grid)
-    days = median(grid - pattern[..., None, :]) + median(pattern)[..., None]
+    overall = median(grid.reshape(*grid.shape[:-2], -1))
+    days = median(grid - _across_days(grid)[..., None, :]) + overall[..., None]
     starts = np.clip(np.arange(days.shape[-1]) - 3, 0, max(days.shape[-1] - 7, 0))
     return median(days[..., starts[:, None] + np.arange(min(7, days.shape[-1]))])[..., None]
 
