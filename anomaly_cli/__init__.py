@@ -1,3 +1,3 @@
 """Find the rows of a CSV file that are not normal."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
