@@ -43,11 +43,7 @@ class Tails:
     def of(cls, rows: Floats, contamination: float, significance: float, *, patterns: bool) -> "Tails":
         """With `patterns`, neither a clump nor the only value besides the median is an outlier."""
         median, mistakes = medians(rows), few(len(rows))
-        deviations = np.hstack([median - rows, rows - median])
-        sparse = 2 * np.count_nonzero(np.abs(deviations) > 0, axis=0) < len(rows)
-        if len(rows) < TAIL_VALUES:  # too few to tell the two tails apart
-            deviations = np.abs(deviations)
-        falling = np.pad(_falling(np.fmax(deviations, 0)), ((0, 2 * TAIL_VALUES), (0, 0)))
+        falling, sparse = _deviations(rows, median)
         sizes, tail = np.count_nonzero(falling, axis=0), np.arange(falling.shape[1])
         unit, power = _shape(falling, sizes)
         most = min(max(mistakes, int(contamination * len(rows))), len(rows) // 3)
@@ -109,6 +105,18 @@ class Tails:
         passing = max(len(self.edge), 1) / (self.rows + 1)  # the chance of passing any edge
         levels[row, column] = _surprise(s - edge, self.excess[tail], self.count[tail]) - np.log10(passing)
         return np.asarray(levels.clip(0) / self.caution)
+
+
+def _deviations(rows: Floats, median: Floats) -> tuple[Floats, Mask]:
+    """Each tail's deviations in falling order and then zeros, and whether its column is mostly the median."""
+    deviations = np.nan_to_num(rows - median, copy=False)
+    sparse = 2 * np.count_nonzero(deviations, axis=0) < len(rows)
+    if len(rows) < TAIL_VALUES:  # too few to tell the two tails apart
+        sides = [_falling(np.abs(deviations))] * 2
+    else:
+        deviations.sort(axis=0)
+        sides = [-deviations[: len(rows) // 2 + 1], deviations[::-1][: len(rows) // 2 + 1]]
+    return np.pad(np.hstack(sides).clip(0), ((0, 2 * TAIL_VALUES), (0, 0))), np.tile(sparse, 2)
 
 
 def _falling(values: Floats) -> Floats:
