@@ -30,6 +30,7 @@ FAILURE, BROKEN_PIPE = 2, 141
 COMPLETION = "_ANOMALY_COMPLETE"
 FATAL_SIGNALS = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGXCPU")
 OUT_OF_MEMORY = ("failed to map segment", "can't start new thread")  # in the loader's and Python's words
+M_ARENA_MAX = -8
 _libc = ctypes.PyDLL(None)
 
 
@@ -86,6 +87,8 @@ def main() -> NoReturn:
     logging.captureWarnings(True)  # some reset the filter
     logging.disable()
     gc.set_threshold(50_000)  # blocks make no cycles, and the search for them slows the imports
+    if hasattr(_libc, "mallopt"):  # glibc keeps a heap for each thread, and none reuses what another freed
+        _libc.mallopt(M_ARENA_MAX, 1)
     # OpenBLAS starts threads as it loads, which spin for 0.1 s before core.parallel can limit them.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     code = FAILURE
