@@ -4,9 +4,10 @@ PYTHON ?= python3
 
 demo: .venv/has-plot
 	mkdir -p build
-	.venv/bin/anomaly fit sample_data/train.csv --by host -o build/demo.npz
+	.venv/bin/anomaly fit sample_data/train.csv -o build/demo.npz
 	.venv/bin/anomaly tune build/demo.npz sample_data/validation.csv --label label
-	.venv/bin/anomaly score build/demo.npz sample_data/test.csv --top 5 --explain --report build/report.html
+	.venv/bin/anomaly watch build/demo.npz sample_data/test.csv --report build/report.html
+	.venv/bin/anomaly score build/demo.npz sample_data/test.csv --top 5 --explain
 	.venv/bin/anomaly evaluate build/demo.npz sample_data/test.csv --label label
 
 test: .venv/has-dev

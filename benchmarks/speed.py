@@ -32,9 +32,10 @@ def run(command, output=os.devnull):
     command = re.sub(r"\bpeer ", f"python {shlex.quote(str(HERE / 'peers.py'))} ", command)
     with open(output, "wb") as stream:
         start = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen(["bash", "-ec", command], stdout=stream).pid, 0)
+        child = subprocess.Popen(["bash", "-ec", command], stdout=stream)
+        _, child.returncode, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
-    if status:
+    if child.returncode:
         sys.exit(f"failed: {command}")
     return seconds, usage.ru_maxrss / 1024
 
