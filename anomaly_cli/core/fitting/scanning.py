@@ -125,7 +125,7 @@ def _central_fit(sample: TrainingSample, tails: Tails, settings: Settings) -> tu
     def sphere(part: Mask) -> Detector:
         mean, covariance = robust.central_moments(filled[part], ridge, CENTRE)
         whitening = Affine(1 / np.sqrt(np.diag(covariance)), np.zeros(len(mean)))
-        chosen = filled[order[part[order]][: settings.max_samples // 2]]
+        chosen = whitening(filled[order[part[order]][: settings.max_samples // 2]])
         kernel = Rbf(settings.gamma_scale / 2 / max(len(mean), 1))
         return fit_svdd(
             chosen, kernel, whitening, 1 if settings.equal_weights else RBF_NU, clusters, np.ones(len(chosen))

@@ -95,7 +95,7 @@ class Svdd:
 
     @cached_property
     def _right(self) -> Floats:
-        return np.ascontiguousarray(self.kernel.right(self.support_vectors))
+        return self.kernel.right(self.support_vectors)
 
     def score(self, rows: Floats) -> Floats:
         rows = self.whitening(rows)
@@ -112,13 +112,12 @@ class Svdd:
 def fit_svdd(
     rows: Floats, kernel: Kernel, whitening: Affine, nu: float, expectation: Clusters, weights: Floats | None
 ) -> Svdd:
-    """ν below 1/m is a hard margin, the same problem as ν = 1/m.
+    """The rows have had the `whitening`. ν below 1/m is a hard margin, the same problem as ν = 1/m.
 
     With `weights`, which multiply α, a rough solution is enough: the threshold is calibrated afterwards.
     """
     from anomaly_cli.core.detectors.svdd.solver import solve  # OSQP is too slow an import for `score`
 
-    rows = whitening(rows)
     rbf = isinstance(kernel, Rbf)
     if isinstance(kernel, Rbf) and kernel.gamma * squared_norms(rows).max() > MAX_EXPONENT:
         raise UserError(

@@ -43,11 +43,11 @@ def classic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
             "cannot sum to 1. Raise -C, or give --nu."
         )
     clusters = fit_clusters(rows)
-    filled = clusters.fill(rows)
     kernel, whitening = _as_specified(standard, settings, 1)
+    whitened = whitening(clusters.fill(rows))
 
     def fit(part: Mask | slice) -> Detector:
-        return solve(filled[part], kernel, whitening, min(nu, 1), clusters, None)
+        return solve(whitened[part], kernel, whitening, min(nu, 1), clusters, None)
 
     return Fit(standard, rows, fit(slice(None)), fit)
 
@@ -75,7 +75,8 @@ def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     outwards = np.argsort(squared_norms(filled).round(9), kind="stable")
 
     mode = modes(filled, clusters) if free_hand else np.zeros(len(rows), int)
-    seen = whitening(filled) if free_hand else filled
+    whitened = whitening(filled)
+    seen = whitened if free_hand else filled
 
     def choose(part: Mask) -> Ints:
         chosen = thinned(outwards[part[outwards]], most)
@@ -85,7 +86,7 @@ def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     def fit(chosen: Ints) -> Detector:
         nu = 1 if settings.equal_weights else RBF_NU if settings.kernel == "rbf" else OTHER_NU
         weights = mode_weights(seen[chosen], mode[chosen], settings.gamma_scale / max(rows.shape[1], 1))
-        return solve(filled[chosen], kernel, whitening, nu, clusters, weights)
+        return solve(whitened[chosen], kernel, whitening, nu, clusters, weights)
 
     # Equal weights are quick because ν = 1 leaves nothing to solve, and the folds do not choose rows afresh.
     first = choose(np.ones(len(rows), bool))

@@ -30,9 +30,9 @@ class Rbf:
         return np.column_stack([rows, squared_norms(rows), np.ones(len(rows))])
 
     def right(self, rows: Floats) -> Floats:
-        right = np.vstack([2 * rows.T, np.full(len(rows), -1.0), -squared_norms(rows)])
-        right *= self.gamma / LN2
-        return right
+        right = np.column_stack([rows, np.full(len(rows), -0.5), -squared_norms(rows) / 2])
+        right *= 2 * self.gamma / LN2
+        return right.T
 
     def finish(self, products: Floats) -> Floats:
         return np.exp2(products, out=products)
@@ -68,7 +68,7 @@ class Poly:
         return np.column_stack([rows, np.ones(len(rows))])
 
     def right(self, rows: Floats) -> Floats:
-        return np.ascontiguousarray(self.left(rows).T)
+        return self.left(rows).T
 
     def finish(self, products: Floats) -> Floats:
         powers = products
@@ -123,7 +123,8 @@ def _by_tiles(reduce: Callable[[Floats], Floats], left: Floats, right: Floats) -
     """`reduce(left @ right)`, a few rows at a time."""
     result = np.empty(len(left))
     height = max(TILE_CELLS // right.shape[1], 1)
-    right = np.ascontiguousarray(right)
+    if len(right) < TILE_WIDTH:  # a thin product is faster so; a thick one would not repay the copy
+        right = np.ascontiguousarray(right)
 
     def work(starts: range) -> None:
         with np.errstate(over="ignore", invalid="ignore"):  # the caller caps what overflows

@@ -136,7 +136,7 @@ def _descend(
         low, high = _interval(weights, gradient, box)
         if high - low <= target:
             break
-        block = _choose_block(kernel, rows, weights, gradient, box)
+        block = _choose_block(kernel, rows, left, weights, gradient, box)
         # A row far from violating only makes the block harder for OSQP.
         block = block[np.abs(gradient[block] - (low + high) / 2) <= high - low]
         matrix = kernel.finish(left[block] @ kernel.right(rows[block]))
@@ -146,7 +146,9 @@ def _descend(
     return weights
 
 
-def _choose_block(kernel: Kernel, rows: Floats, weights: Floats, gradient: Floats, box: Box) -> Ints:
+def _choose_block(
+    kernel: Kernel, rows: Floats, left: Floats, weights: Floats, gradient: Floats, box: Box
+) -> Ints:
     """The worst violators from each side, with all the free rows if they fit.
 
     If they do not, the worst row's neighbours come instead. They have nearly equal kernel
@@ -158,7 +160,7 @@ def _choose_block(kernel: Kernel, rows: Floats, weights: Floats, gradient: Float
         level = np.median(gradient[company])
         violation = np.maximum(level - gain, -lose - level)
         company, worst = np.flatnonzero(violation >= 0), rows[[violation.argmax()]]
-        likeness = kernel.finish(kernel.left(worst) @ kernel.right(rows[company]))[0]
+        likeness = kernel.finish((left @ kernel.right(worst))[company, 0])
         nearest = _lowest(-likeness, BLOCK * 3 // 4)
         company = company[nearest[likeness[nearest] > NEIGHBOURLY * kernel.diagonal(worst)]]
     share = (BLOCK - len(company)) // 2
