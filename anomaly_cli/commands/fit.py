@@ -84,7 +84,8 @@ def fit(
 ) -> None:
     """Learn what normal rows look like.
 
-    The threshold is set for 1% false alarms, measured on held-out blocks of the rows.
+    With a time column, it learns each host's seasons, trends and counters. The threshold is set for 1%
+    false alarms, measured on held-out rows.
     Memory is bounded, except for a classic SVDD (--nu or -C), which holds every row.
     """
     from anomaly_cli.commands import reports
