@@ -23,6 +23,11 @@ def positions_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
             yield int(values[positions[0]]), positions
 
 
+def order_by_id(ids: Ints) -> Ints:
+    """A stable order of ids, which are never negative. numpy sorts a narrow type by radix."""
+    return np.argsort(ids.astype(np.min_scalar_type(ids.max(initial=0))), kind="stable")
+
+
 def squared_norms(rows: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", rows, rows))
 

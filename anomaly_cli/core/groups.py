@@ -20,6 +20,11 @@ class Groups:
         return Groups(self.codes[rows], self.names)
 
     @staticmethod
+    def single(rows: int) -> "Groups":
+        """Rows that have no groups are one group, with no name."""
+        return Groups(np.zeros(rows, int), [""])
+
+    @staticmethod
     def joined(parts: "list[Groups]") -> "Groups":
         """One run of rows, in which each name occurs once."""
         ids: dict[str, int] = {}

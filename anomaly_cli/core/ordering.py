@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.arrays import Floats, Ints, Mask, order_by_id
 from anomaly_cli.core.groups import Groups, numbered
 from anomaly_cli.core.times import Times
 
@@ -24,8 +24,7 @@ class Timed:
 
     @property
     def named(self) -> Groups:
-        """The groups. Rows that have none are one group, with no name."""
-        return self.groups or Groups(np.zeros(len(self), int), [""])
+        return self.groups or Groups.single(len(self))
 
     def ids(self, known: dict[str, int]) -> Ints:
         """Each row's group as its id among the `known` ones, to which new ones are added as they appear."""
@@ -47,8 +46,7 @@ class Runs:
     """Rows sorted by group, each group in its own order, so that one array operation serves every group."""
 
     def __init__(self, ids: Ints) -> None:
-        narrow = ids.astype(np.min_scalar_type(ids.max(initial=0)))  # numpy sorts these by radix
-        self.order = np.argsort(narrow, kind="stable")
+        self.order = order_by_id(ids)
         self.ids = ids[self.order]
         self.first = np.flatnonzero(np.diff(self.ids, prepend=-1))
         self.last = np.flatnonzero(np.diff(self.ids, append=-1))

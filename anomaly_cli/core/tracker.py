@@ -54,7 +54,8 @@ class Tracker:
     def judge(self, values: Floats, groups: Groups | None, times: Times) -> Verdicts:
         model, series = self.model, self._series
         found = Verdicts.blank(model.columns, groups, times, detail=self._detail)
-        names, codes = (groups.names, groups.codes) if groups else ([""], np.zeros(len(values), int))
+        named = groups or Groups.single(len(values))
+        names, codes = named.names, named.codes
         ids = np.array([self._ids.get(name, -1) for name in names], int)[codes]
         blank, timed = np.isnan(values).all(axis=1), ~np.isnan(times.instants)
         with np.errstate(all="ignore"):

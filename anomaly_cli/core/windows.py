@@ -53,7 +53,7 @@ class Windows:
 
     def mark(self, groups: Groups | None, times: Times) -> Mask:
         marked = np.zeros(len(times.instants), bool)
-        groups = groups or Groups(np.zeros(len(marked), int), [""])
+        groups = groups or Groups.single(len(marked))
         for code, at in positions_by_value(groups.codes):
             for key in self._keys(groups.names[code]):
                 for ranges in self.ranges.get(key, ()):

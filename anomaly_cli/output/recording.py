@@ -96,7 +96,7 @@ class Recording:
 
     def _add(self, verdicts: Verdicts) -> None:
         groups, times, rows = verdicts.groups, verdicts.times, len(verdicts.scores)
-        groups = groups or Groups(np.zeros(rows, int), [""])
+        groups = groups or Groups.single(rows)
         ids, keys = numbered(groups.names, self.ids)[groups.codes], self._random.random(rows)
         cells = np.stack([verdicts.observed, verdicts.low, verdicts.high], axis=2)
         readings = Readings(keys, ids, times.instants, times.clock, verdicts.chart_scores, cells)

@@ -18,7 +18,7 @@ from anomaly_cli.core.times import Times
 from anomaly_cli.core.windows import Windows
 from anomaly_cli.core.words import quoted
 from anomaly_cli.tables.block import Block
-from anomaly_cli.tables.cells import as_text, canonical, distinct_cells
+from anomaly_cli.tables.cells import canonical, distinct_cells
 from anomaly_cli.tables.day_order import DayOrder
 from anomaly_cli.tables.formats import open_table
 from anomaly_cli.tables.labels import Label, LabelColumn
@@ -188,5 +188,5 @@ class RowReader:
 
 
 def _groups(cells: pa.Array) -> Groups:
-    codes, texts = distinct_cells(as_text(cells))
+    codes, texts = distinct_cells(cells)
     return Groups.joined([Groups(codes, list(map(canonical, texts)))])

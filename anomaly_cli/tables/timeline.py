@@ -127,7 +127,7 @@ class _Look:
         missing, head = pa.array(MissingValues(self.read_options.na).spellings), {}
         for name, pieces in zip(names, zip(*parts, strict=True), strict=False):
             column = pa.concat_arrays(pieces)
-            filled = column.drop_null().filter(pc.invert(pc.is_in(column.drop_null(), missing)))
+            filled = column.filter(pc.invert(pc.is_in(column, missing)))
             if 2 * len(filled) >= len(column):
                 head[name] = filled
         return head

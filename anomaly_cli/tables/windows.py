@@ -91,7 +91,7 @@ def _cells(source: Source, by: list[str]) -> tuple[list[pa.Array], list[int]]:
             texts = dict(
                 zip(
                     found,
-                    (pc.utf8_trim_whitespace(as_text(each).fill_null("")) for each in cells),
+                    (pc.utf8_trim_whitespace(as_text(each)) for each in cells),
                     strict=True,
                 )
             )

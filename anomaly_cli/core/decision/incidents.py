@@ -8,6 +8,7 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Ints, positions_by_value
 from anomaly_cli.core.decision.events import Event
+from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.reasons import Reason
 from anomaly_cli.core.series.model import YEARS, Series
 from anomaly_cli.core.series.verdicts import Verdicts
@@ -89,8 +90,8 @@ class Incidents:
 
     def follow(self, verdicts: Verdicts) -> list[Event]:
         """In the order of their rows."""
-        groups, series = verdicts.groups, self._series
-        names, codes = (groups.names, groups.codes) if groups else ([""], np.zeros(len(verdicts.scores), int))
+        groups, series = verdicts.groups or Groups.single(len(verdicts.scores)), self._series
+        names, codes = groups.names, groups.codes
         sensitivity = np.array([series.sensitivities.get(name, series.sensitivity) for name in names])
         urgency = verdicts.urgency * sensitivity[codes]
         busy = np.array([name in self._episodes for name in names], bool)

@@ -25,7 +25,7 @@ class Sample:
         self._held = self._settled = 0
 
     def add(self, keys: Floats, rows: Floats, groups: Groups | None = None) -> None:
-        groups = groups or Groups(np.zeros(len(keys), int), [""])
+        groups = groups or Groups.single(len(keys))
         ids = self._ids_of(groups.names)[groups.codes]
         self._keep(keys, ids, rows)
 

@@ -67,14 +67,15 @@ def train_with_time(
             Settings(seed=settings.seed, max_samples=POOLED_ROWS, equal_weights=True),
         )
         pool.groups = None
-    threshold = Threshold(float(-np.log10(DEFAULT_RATE)), "rate", DEFAULT_RATE)
-    return replace(
+    model = replace(
         train(pool, columns, settings),
         rows=summary.count,
         small_groups=sorted(set(history.ids) - set(series.names)),
-        threshold=Threshold(float(np.log10(summary.count / SCAN_ALARMS)), "scan") if scan else threshold,
         series=replace(series, scored_by=RESIDUALS if own_detector else CHART),
     )
+    if scan:
+        return replace(model, threshold=Threshold(float(np.log10(summary.count / SCAN_ALARMS)), "scan"))
+    return model.at_rate(DEFAULT_RATE)
 
 
 def learn_series(history: History, columns: Columns, *, scan: bool = False) -> tuple[Series, list[Learnt]]:

@@ -25,7 +25,7 @@ FEWEST_STALE, FEWEST_STALE_ALONE = 30, 200
 
 def with_threshold(model: Model, scores: Floats, anomalous: Mask, groups: Groups | None, goal: Goal) -> Model:
     """`scores` are without the offsets of groups that have their own threshold."""
-    named = groups or Groups(np.zeros(len(scores), int), [""])
+    named = groups or Groups.single(len(scores))
     lowest = model.at_rate(HIGHEST_RATE).threshold.value if model.pooled.calibration else -np.inf
     feedback = RowFeedback(scores, anomalous, named, goal, lowest)
     before = Levels(model.threshold.value, model.threshold.groups)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, positions_by_value
+from anomaly_cli.core.arrays import Floats, Ints, order_by_id, positions_by_value
 from anomaly_cli.core.series.following import Steps, follow
 from anomaly_cli.core.series.levels import LONG, acceptance_rows
 from anomaly_cli.core.series.profile import Context, Memory, Profile
@@ -23,7 +23,7 @@ def follow_fleet(
     into: Verdicts,
 ) -> None:
     """Judge some `rows` of the input, given their `features` and the `ids` of their series."""
-    order = np.argsort(ids.astype(np.min_scalar_type(len(profile.step))), kind="stable")
+    order = order_by_id(ids)
     ids, rows = ids[order], rows[order]
     starts = np.flatnonzero(np.diff(ids, prepend=-1))
     groups, ends = ids[starts], np.append(starts[1:], len(ids))

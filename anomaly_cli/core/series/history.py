@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints
+from anomaly_cli.core.arrays import Floats, Ints, order_by_id
 from anomaly_cli.core.groups import Groups, numbered
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.times import MINUTE, WEEK, Times
@@ -34,7 +34,7 @@ class History:
 
     def add(self, values: Floats, groups: Groups | None, times: Times) -> None:
         """Rows with no time or no measurement are left out."""
-        groups = groups or Groups(np.zeros(len(values), int), [""])
+        groups = groups or Groups.single(len(values))
         table, codes = np.vstack([times.instants, times.clock, values.T]), groups.codes
         if (missing := np.isnan(table)).any():
             usable = ~(missing[0] | missing[2:].all(axis=0))
@@ -69,7 +69,7 @@ class History:
         """Leaves one part for each group, after the empty one."""
         ids = np.concatenate([part[0] for part in self._parts])
         instants = np.concatenate([part[1][0] for part in self._parts])
-        order = np.argsort(ids.astype(np.min_scalar_type(len(self.ids))), kind="stable")
+        order = order_by_id(ids)
         groups = np.split(order, np.bincount(ids).cumsum()[:-1]) if len(ids) else []
         groups = [rows[self._kept(instants[rows])] for rows in groups]
         kept = np.concatenate([order[:0], *groups])

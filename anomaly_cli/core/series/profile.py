@@ -13,6 +13,7 @@ from anomaly_cli.core.arrays import Floats, Ints, thinned
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.series import chart, levels, records, reference, urgency
 from anomaly_cli.core.series.windows import Array
+from anomaly_cli.core.stored import require
 
 FEATURES, SLOTS, RELATED = "features", "slots", "related"  # sizes that depend on the model
 DONORS = 32
@@ -97,11 +98,13 @@ class _ByGroup:
             array, rules = found[each.name], each.metadata
             shape = (groups, *blank.shape[1:])
             periods = (1, slots, 7 * slots) if SLOTS in rules["shape"] else shape[-1:]
-            if array.dtype != blank.dtype or array.shape not in [(*shape[:-1], size) for size in periods]:
-                raise ValueError(f"bad {each.name}")
+            shapes = [(*shape[:-1], size) for size in periods]
+            require(array.dtype == blank.dtype and array.shape in shapes, each.name)
             known = array[~np.isnan(array)] if rules["missing"] else array
-            if known.size and not rules["least"] <= float(known.min()) <= float(known.max()) <= rules["most"]:
-                raise ValueError(f"bad {each.name}")
+            if known.size:
+                require(
+                    rules["least"] <= float(known.min()) <= float(known.max()) <= rules["most"], each.name
+                )
         return cls(**found)
 
 

@@ -157,15 +157,15 @@ def _pattern(
     week, errors = np.zeros((*rest.shape[:-2], 7, rest.shape[-1]), np.float32), errors.copy()
     proven, bound = False, SHARP * quantile(np.abs(rest).reshape(*rest.shape[:-2], -1), 0.98)[..., None]
     for kind, days in kinds.items():
-        if not (possible := _halves_agree(rest[..., days, :], bound)).any():
+        before = rest[..., days, :]
+        if not (possible := _halves_agree(before, bound)).any():
             continue
         even, odd = (_across_days(rest[..., days[start::2], :]) for start in (0, 1))
         noise = (even - odd) / 2
         # With two days there is no majority, and an outage on one of them must not become the pattern.
-        whole = nearer_zero(even, odd) if weekly and len(days) == 2 else _across_days(rest[..., days, :])
+        whole = nearer_zero(even, odd) if weekly and len(days) == 2 else _across_days(before)
         whole, even, odd = _denoised(np.stack([whole, even, odd]), np.stack([noise, *[noise * 2**0.5] * 2]))
-        left = rest[..., days, :] - np.stack([odd, even], axis=-2)[..., np.arange(len(days)) % 2, :]
-        before = rest[..., days, :]
+        left = before - np.stack([odd, even], axis=-2)[..., np.arange(len(days)) % 2, :]
         share = _error(left, before)
         if before.shape[-1] > 24:  # at a coarser step, jumps are the pattern itself
             share *= _error(np.diff(left), np.diff(before)) ** JUMPS
