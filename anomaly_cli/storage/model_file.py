@@ -14,7 +14,6 @@ from anomaly_cli.core.decision.thresholds import ORIGINS, Threshold
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.model import Model
-from anomaly_cli.core.series.model import Series
 from anomaly_cli.core.shared_baseline import SharedBaseline
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.supervised.classifier import Classifier
@@ -89,16 +88,18 @@ def _model(metadata: dict[str, Any], arrays: dict[str, Floats]) -> Model:
     pooled = Baseline.load(stored, columns.sides)
     described = [value for value in pooled.describe().parameters.values() if not isinstance(value, str)]
     require(all(np.isfinite(value).all() for value in described), "size of the numbers")
-    parts = {
-        part: _unpacked(arrays, f"groups.{part}", len(names)) for part in _arrays(pooled.parts()) if names
-    }
+    packed = _under("groups.", arrays).keys() & pooled.parts()
+    parts = {part: _unpacked(arrays, f"groups.{part}", len(names)) for part in packed}
     groups = {
         group: Baseline.load(
             Stored({part: each[at] for part, each in parts.items()} | metadata), columns.sides
         )
         for at, group in enumerate(names)
     }
-    series = metadata.get("series") and Series.load(metadata["series"], arrays, len(columns.owners))
+    if series := metadata.get("series"):
+        from anomaly_cli.core.series.model import Series
+
+        series = Series.load(series, arrays, len(columns.owners))
     require(series is None or (columns.time and (pooled.calibration or not series.by_time)), "series")
     own, members = (
         _under("classifier.", arrays),

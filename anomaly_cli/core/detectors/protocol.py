@@ -50,6 +50,7 @@ class Fit:
     refit: Callable[[Mask], Detector]
     offset: float = 0.0  # the logarithm of a density's normalising constant
     test_columns: bool = False  # whether a test of each column alone is to go beside the detector
+    rounding: float = 0.0  # how much higher the same row may score on another machine
 
 
 @dataclass(frozen=True)

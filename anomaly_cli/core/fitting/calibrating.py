@@ -23,10 +23,12 @@ from anomaly_cli.core.detectors.protocol import Detector, Fit
 from anomaly_cli.core.detectors.svdd.selection import CROWD
 from anomaly_cli.core.features.tails import CLUMP_WIDTH, Tails, few
 from anomaly_cli.core.fitting.summary import SAMPLE_ROWS
+from anomaly_cli.core.parallel import ordered_map
 
 # Taking a normal row for an outlier adds 1 / rows to the false alarms, so the test for outliers may err
 # more often in a long table: by one part in this many for each row.
 RISK_ROWS = 4000
+ROWS_FOR_THREADS = 3000
 RECORD_RATE = 0.003  # the least share of normal rows that is expected to pass some edge
 MOST_CAUTION = 2  # a burst in one block must not switch the tests of single columns off
 
@@ -38,10 +40,13 @@ def can_hold_out(detector: Detector, rows: int, width: int) -> bool:
 def held_out_scores(fit: Fit, sides: Floats, folds: Ints) -> Floats:
     """The score of each of `fit.rows` from a fit without its fold. Rows of fold −1 are in no fit."""
     scores = np.empty(len(fit.rows))
-    for fold in np.unique(folds):
+
+    def hold_out(fold: int) -> None:
         held = folds == fold
         detector = fit.detector if fold < 0 else fit.refit(~held & (folds >= 0))
         scores[held] = score_scaled(detector, fit.rows[held], sides)
+
+    list((ordered_map if len(scores) > ROWS_FOR_THREADS else map)(hold_out, np.unique(folds)))
     return scores + fit.offset
 
 
@@ -58,7 +63,8 @@ def calibrated(fit: Fit, values: Floats, sides: Floats, *, dirty: bool) -> tuple
     # Equal rows are flagged all together, so none may score higher in the final model than it does here.
     kinds = distinct_rows(rows)[1]
     if (tied := np.bincount(kinds)[kinds] > 1).any():
-        scores[tied] = np.maximum(scores[tied], score_scaled(fit.detector, rows[tied], sides) + fit.offset)
+        final = score_scaled(fit.detector, rows[tied], sides) + fit.offset
+        scores[tied] = np.maximum(scores[tied], final + fit.rounding)
     outside = tails.outside(values)
     if dirty:
         squared = 2 * np.maximum(scores - fit.offset, 0)

@@ -1,8 +1,6 @@
-"""One step of the SVDD decomposition: OSQP proposes new weights for a block, and we check them.
+"""One step of the SVDD decomposition: OSQP proposes new weights for a block, and we check them."""
 
-OSQP's signal handling is global and its solvers are reused here, so only one thread may call this.
-"""
-
+import threading
 from functools import cache
 from typing import Any
 
@@ -13,7 +11,6 @@ from scipy.sparse import csc_matrix
 from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.detectors.svdd.box import Box
 
-BLOCK = 128
 PADDING = 32  # blocks are padded to a multiple of this, because setting a solver up costs more than solving
 ACCURACY = 0.03  # of the KKT violation: rough and soon beats exact, since other blocks will move the answer
 RHO = 0.2
@@ -29,6 +26,7 @@ SETTINGS = {
     "check_dualgap": False,
     "verbose": False,
 }
+_lock = threading.Lock()  # OSQP's signal handling is global, and its solvers are reused here
 
 
 def improve_block(matrix: Floats, weights: Floats, gradient: Floats, box: Box) -> Floats:
@@ -64,18 +62,19 @@ def _propose(matrix: Floats, weights: Floats, gradient: Floats, box: Box, violat
     unit = np.sqrt(violation / max(np.trace(matrix) / len(matrix), violation))
     size = len(weights)
     padded = -(-size // PADDING) * PADDING
-    solver, triangle = _solver(padded)
     # Padding is held at zero by a steep cost. Equal bounds would make OSQP factor the matrix twice.
     quadratic, linear, bounds = np.eye(padded) * 1e12, np.zeros(padded), np.zeros((2, padded + 1))
     bounds[:, size:-1] = [[-1], [1]]
     quadratic[:size, :size] = matrix * (unit / violation)
     linear[:size] = gradient / violation
     bounds[:, :size] = (box.low - weights) / unit, (box.high - weights) / unit
-    solver.update(Px=quadratic.ravel()[triangle], q=linear, l=bounds[0], u=bounds[1])
-    solver.update_settings(eps_abs=ACCURACY * np.sqrt(unit))
-    result = solver.solve(raise_error=False)
-    # Adding the multipliers pushes rows past the bounds that hold them, so that they land on them exactly.
-    point = weights + unit * (result.x[:size] + result.y[:size] / RHO)
+    with _lock:
+        solver, triangle = _solver(padded)
+        solver.update(Px=quadratic.ravel()[triangle], q=linear, l=bounds[0], u=bounds[1])
+        solver.update_settings(eps_abs=ACCURACY * np.sqrt(unit))
+        result = solver.solve(raise_error=False)
+        # Adding the multipliers pushes rows past the bounds that hold them, to land on them exactly.
+        point = weights + unit * (result.x[:size] + result.y[:size] / RHO)
     return box.project(point, weights.sum()) if np.isfinite(point).all() else weights
 
 

@@ -19,6 +19,10 @@ from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.words import count
 
 MAX_EXPONENT = 1e10  # γ‖x‖² beyond this leaves the kernel's exponent fewer than six correct decimals
+SINGLE_EXPONENT, SINGLE_VECTORS = (
+    200,
+    512,
+)  # in single precision this one leaves four; fewer vectors gain little
 SCALARS = ("centre_norm", "radius_squared", "boundary", "nu")
 
 
@@ -40,6 +44,7 @@ class Svdd:
     boundary: float  # the score on the sphere, with the solver's tolerance on the normal side
     nu: float
     expectation: Clusters
+    single: bool = False  # whether it scores in single precision
 
     @classmethod
     def fit(cls, sample: TrainingSample, settings: Settings) -> Fit:
@@ -75,10 +80,11 @@ class Svdd:
             boundary,
             nu,
             Clusters(means, shares, within, stored.parts["format_version"] > 1),
+            "single" in stored.parts and bool(stored.number("single")),
         )
 
     def parts(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("support_vectors", "alpha", *SCALARS)}
+        own = {name: getattr(self, name) for name in ("support_vectors", "alpha", "single", *SCALARS)}
         own |= {
             f"cluster_{name}": getattr(self.expectation, name) for name in ("means", "shares", "covariance")
         }
@@ -101,7 +107,7 @@ class Svdd:
         rows = self.whitening(rows)
         left = self.kernel.left(rows)
         if isinstance(self.kernel, Rbf):
-            return -self.kernel.log_sums(left, self._right, self.alpha)
+            return -self.kernel.log_sums(left, self._right, self.alpha, single=self.single)
         return (
             self.kernel.diagonal(rows)
             - 2 * kernel_sums(self.kernel, left, self._right, self.alpha)
@@ -110,16 +116,24 @@ class Svdd:
 
 
 def fit_svdd(
-    rows: Floats, kernel: Kernel, whitening: Affine, nu: float, expectation: Clusters, weights: Floats | None
+    rows: Floats,
+    kernel: Kernel,
+    whitening: Affine,
+    nu: float,
+    expectation: Clusters,
+    weights: Floats | None,
+    exact: bool = True,
 ) -> Svdd:
     """The rows have had the `whitening`. ν below 1/m is a hard margin, the same problem as ν = 1/m.
 
     With `weights`, which multiply α, a rough solution is enough: the threshold is calibrated afterwards.
+    Unless it must be `exact`, it scores in single precision where that is both faster and safe.
     """
-    from anomaly_cli.core.detectors.svdd.solver import solve  # OSQP is too slow an import for `score`
+    from anomaly_cli.core.detectors.svdd.solver import solve  # `score` has no use for it
 
     rbf = isinstance(kernel, Rbf)
-    if isinstance(kernel, Rbf) and kernel.gamma * squared_norms(rows).max() > MAX_EXPONENT:
+    exponent = kernel.gamma * squared_norms(rows).max() if isinstance(kernel, Rbf) else 0
+    if exponent > MAX_EXPONENT:
         raise UserError(
             "the kernel is far too narrow for the spread of the columns. Widen it, or leave out --no-scale."
         )
@@ -130,4 +144,6 @@ def fit_svdd(
     vectors, alpha, norm = rows[used], solution.alpha[used], solution.centre_norm
     if weights is not None:
         alpha = alpha * weights[used] / (alpha @ weights[used])
-    return Svdd(kernel, whitening, vectors, alpha, norm, radius_squared, float(boundary), nu, expectation)
+    single = not exact and len(alpha) >= SINGLE_VECTORS and exponent <= SINGLE_EXPONENT
+    scalars = norm, radius_squared, float(boundary), nu
+    return Svdd(kernel, whitening, vectors, alpha, *scalars, expectation, bool(single))

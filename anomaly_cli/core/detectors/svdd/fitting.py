@@ -18,10 +18,11 @@ from anomaly_cli.core.settings import Settings
 
 RBF_NU = 0.5  # caps any one row's weight, so that an anomaly left in cannot make a normal island
 REACH = 4.0  # deviations, at which a heavy tail is made to end
+ROUNDING = 2e-4  # how far apart two machines' scores may be in single precision
 OTHER_NU = 0.05  # a polynomial sphere is global, and has no islands
 
 
-Solver = Callable[[Floats, Kernel, Affine, float, Clusters, Floats | None], Detector]  # see `fit_svdd`
+Solver = Callable[[Floats, Kernel, Affine, float, Clusters, Floats | None, bool], Detector]  # `fit_svdd`
 
 
 def _as_specified(standard: scaling.Scaling, settings: Settings, gamma_scale: float) -> tuple[Kernel, Affine]:
@@ -47,7 +48,7 @@ def classic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     whitened = whitening(clusters.fill(rows))
 
     def fit(part: Mask | slice) -> Detector:
-        return solve(whitened[part], kernel, whitening, min(nu, 1), clusters, None)
+        return solve(whitened[part], kernel, whitening, min(nu, 1), clusters, None, True)
 
     return Fit(standard, rows, fit(slice(None)), fit)
 
@@ -86,7 +87,7 @@ def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     def fit(chosen: Ints) -> Detector:
         nu = 1 if settings.equal_weights else RBF_NU if settings.kernel == "rbf" else OTHER_NU
         weights = mode_weights(seen[chosen], mode[chosen], settings.gamma_scale / max(rows.shape[1], 1))
-        return solve(whitened[chosen], kernel, whitening, nu, clusters, weights)
+        return solve(whitened[chosen], kernel, whitening, nu, clusters, weights, not free_hand)
 
     # Equal weights are quick because ν = 1 leaves nothing to solve, and the folds do not choose rows afresh.
     first = choose(np.ones(len(rows), bool))
@@ -94,7 +95,7 @@ def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     def refit(part: Mask) -> Detector:
         return fit(first[part[first]] if settings.equal_weights else choose(part))
 
-    return Fit(scaled, rows, fit(first), refit, test_columns=free_hand)
+    return Fit(scaled, rows, fit(first), refit, test_columns=free_hand, rounding=ROUNDING * free_hand)
 
 
 def _partial_whitening(within: Floats, rows: int, floor: float) -> Affine:

@@ -3,19 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from anomaly_cli.core.arrays import Floats, squared_norms
 from anomaly_cli.core.parallel import CPUS, tile_pool
 
 TILE_CELLS = 1 << 16  # 512 KB: a tile stays in the L2 cache between its product and its `exp`
 TILE_WIDTH = 512
-CELLS_FOR_THREADS = 1 << 19  # below this, handing work to threads costs more than it saves
+CELLS_FOR_THREADS = 1 << 18  # below this, handing work to threads costs more than it saves
 LN2 = float(np.log(2))
 MAX_DEGREE = 10
-UNDERFLOW = 1e-280  # a smaller sum has lost terms that matter
+# Exponents are raised to a floor, since denormal results are up to 50 times slower. Sums near it are redone.
+FLOOR, UNDERFLOW = -1000, 1e-280  # to base 2
+SINGLE_FLOOR, SINGLE_UNDERFLOW = -70, 1e-24  # to base e
+SINGLE_HEIGHT, MARGIN = 272, 8  # rows to a tile, and blank ones at each end
 
 
 @dataclass(frozen=True)
@@ -40,19 +44,22 @@ class Rbf:
     def diagonal(self, rows: Floats) -> Floats:
         return np.ones(len(rows))
 
-    def log_sums(self, left: Floats, right: Floats, weights: Floats) -> Floats:
+    def may_underflow(self, left: Floats, right: Floats) -> bool:
+        """By the triangle inequality."""
+        norms = self.gamma / LN2 * left[:, -2].max(initial=0), -right[-1].min(initial=0)
+        return bool(np.sqrt(norms).sum() ** 2 > -FLOOR)
+
+    def log_sums(self, left: Floats, right: Floats, weights: Floats, *, single: bool = False) -> Floats:
         """ln Σᵢ wᵢ K(x, yᵢ), also for rows so far away that the sum underflows."""
 
         def shifted(products: Floats) -> Floats:
             peak = products.max(axis=1)
             products -= peak[:, None]
-            return np.asarray(
-                peak * LN2 + np.log(self.finish(np.maximum(products, -1000, out=products)) @ weights)
-            )
+            return np.asarray(peak * LN2 + np.log(self.finish(_floored(products, FLOOR)) @ weights))
 
-        sums = kernel_sums(self, left, right, weights)
+        sums = _single_sums(left, right, weights) if single else kernel_sums(self, left, right, weights)
         logs = np.log(np.maximum(sums, UNDERFLOW))
-        if (far := ~(sums > UNDERFLOW)).any():
+        if (far := ~(sums > (SINGLE_UNDERFLOW if single else UNDERFLOW))).any():
             logs[far] = _by_tiles(shifted, left[far], right)
         return logs
 
@@ -109,8 +116,10 @@ def kernel_sums(kernel: Kernel, left: Floats, right: Floats, weights: Floats) ->
     if kernel == Poly(2) and len(weights) > len(right):  # a quadratic form, of a size that the columns set
         return np.asarray(np.einsum("ij,ij->i", left @ ((right * weights) @ right.T), left))
 
+    narrow = isinstance(kernel, Rbf) and kernel.may_underflow(left, right)
+
     def weighted(part: Floats, products: Floats) -> Floats:
-        return kernel.finish(products) @ part
+        return kernel.finish(_floored(products, FLOOR) if narrow else products) @ part
 
     sums, strips = np.zeros(len(left)), -(-len(weights) // TILE_WIDTH)
     for strip in range(strips):
@@ -119,20 +128,46 @@ def kernel_sums(kernel: Kernel, left: Floats, right: Floats, weights: Floats) ->
     return sums
 
 
+def _single_sums(left: Floats, right: Floats, weights: Floats) -> Floats:
+    """An RBF's `kernel_sums` in single precision, where the order of a sum shows in the result.
+
+    So that a row's place makes no difference, all tiles have one shape, the rows lie along the processor's
+    vectors, and they keep off the ends, which OpenBLAS adds up in another order.
+    """
+    vectors, short = (right.T * LN2).astype(np.float32), weights.astype(np.float32)
+
+    def sums(rows: Floats) -> Floats:
+        tile, used = np.zeros((SINGLE_HEIGHT + 2 * MARGIN, len(right)), np.float32), MARGIN + len(rows)
+        tile[MARGIN:used] = rows
+        exponents = _floored(vectors @ tile.T, SINGLE_FLOOR)
+        return np.asarray(short @ np.exp(exponents, out=exponents))[MARGIN:used]
+
+    return _in_threads(sums, left, SINGLE_HEIGHT, len(weights))
+
+
+def _floored(exponents: NDArray[Any], floor: float) -> NDArray[Any]:
+    return exponents.clip(floor, np.inf, out=exponents)  # four times as fast as `maximum`
+
+
 def _by_tiles(reduce: Callable[[Floats], Floats], left: Floats, right: Floats) -> Floats:
     """`reduce(left @ right)`, a few rows at a time."""
-    result = np.empty(len(left))
-    height = max(TILE_CELLS // right.shape[1], 1)
     if len(right) < TILE_WIDTH:  # a thin product is faster so; a thick one would not repay the copy
         right = np.ascontiguousarray(right)
+    width = right.shape[1]
+    return _in_threads(lambda rows: reduce(rows @ right), left, max(TILE_CELLS // width, 1), width)
+
+
+def _in_threads(function: Callable[[Floats], Floats], rows: Floats, height: int, width: int) -> Floats:
+    """A value for each row, from tiles of `height` rows and `width` cells to a row."""
+    result = np.empty(len(rows))
 
     def work(starts: range) -> None:
         with np.errstate(over="ignore", invalid="ignore"):  # the caller caps what overflows
             for start in starts:
-                result[start : start + height] = reduce(left[start : start + height] @ right)
+                result[start : start + height] = function(rows[start : start + height])
 
-    starts = range(0, len(left), height)
-    if len(left) * right.shape[1] < CELLS_FOR_THREADS:
+    starts = range(0, len(rows), height)
+    if len(rows) * width < CELLS_FOR_THREADS:
         work(starts)
     else:
         list(tile_pool.map(work, (starts[thread::CPUS] for thread in range(CPUS))))

@@ -14,11 +14,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints
-from anomaly_cli.core.detectors.svdd.block_step import BLOCK, improve_block
 from anomaly_cli.core.detectors.svdd.box import Box
-from anomaly_cli.core.detectors.svdd.kernels import Kernel, Rbf, kernel_sums
+from anomaly_cli.core.detectors.svdd.kernels import Kernel, Rbf
+from anomaly_cli.core.detectors.svdd.matrix import Matrix, kernel_matrix
 from anomaly_cli.core.errors import UserError
 
+BLOCK = 96  # rows
 # Tolerances for the KKT violation, as shares of the gradient's natural size (see `_size`).
 ROUGH = 1e-2  # enough for a starting point, or for a model whose threshold is calibrated afterwards
 RBF_RANGE = (1e-4, 1e-3)  # between these, 1e-3 in absolute terms: the objective is then good to about 1e-7
@@ -28,7 +29,7 @@ ROUND_SHRINK = 0.25  # a round ends at this share of the violation, since other 
 MAX_ROUNDS = 200
 NEIGHBOURLY = 0.02  # rows with a lower kernel value between them settle well enough apart
 COARSE_FROM = 2000  # with more rows than this, start from the solution for a quarter of them
-SPARE_ROWS = 1000  # a round also watches this many rows on each side that look settled
+SPARE_ROWS = 300  # a round also watches this many rows on each side that look settled
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,9 @@ def solve(
 ) -> Solution:
     """The optimum for `total` = νm, which the box must allow. The default box is [0, 1]."""
     box = box or Box(np.zeros(len(rows)), np.ones(len(rows)))
-    left, linear = kernel.left(rows), _linear_term(kernel, rows, total)
-    weights = _start(kernel, rows, left, total, box) if total < box.high.sum() else box.high.copy()
-    gradient = linear + _sums(kernel, left, rows, weights)
+    matrix, linear = kernel_matrix(kernel, rows), _linear_term(kernel, rows, total)
+    weights = _start(kernel, rows, matrix, total, box) if total < box.high.sum() else box.high.copy()
+    gradient = linear + matrix.sums(np.arange(len(rows)), weights)
     refined = rough
     for _ in range(MAX_ROUNDS):
         if not np.isfinite(gradient).all():
@@ -67,8 +68,8 @@ def solve(
             refined, target, steps = True, fine / 2, FINE_STEPS
         else:
             target, steps = max(0.8 * required, ROUND_SHRINK * violation), 100 + len(active) // 4
-        moved = _descend(kernel, rows[active], weights[active], gradient[active], box[active], target, steps)
-        gradient += _sums(kernel, left, rows[active], moved - weights[active])
+        moved = _descend(matrix[active], weights[active], gradient[active], box[active], target, steps)
+        gradient += matrix.sums(active, moved - weights[active])
         weights[active] = moved
     raise UserError("the SVDD did not converge, so nothing was saved. Try another --nu or kernel width.")
 
@@ -76,11 +77,6 @@ def solve(
 def _linear_term(kernel: Kernel, rows: Floats, total: float) -> Floats:
     """A constant diagonal changes nothing, and would drown the small sums of a narrow RBF kernel."""
     return np.zeros(len(rows)) if isinstance(kernel, Rbf) else -total / 2 * kernel.diagonal(rows)
-
-
-def _sums(kernel: Kernel, left: Floats, rows: Floats, weights: Floats) -> Floats:
-    used = np.flatnonzero(weights)
-    return kernel_sums(kernel, left, kernel.right(rows[used]), weights[used])
 
 
 def _interval(weights: Floats, gradient: Floats, box: Box) -> tuple[float, float]:
@@ -100,15 +96,15 @@ def _lowest(values: Floats, number: int) -> Ints:
     return np.argpartition(values, number)[:number] if number < len(values) else np.arange(len(values))
 
 
-def _start(kernel: Kernel, rows: Floats, left: Floats, total: float, box: Box) -> Floats:
+def _start(kernel: Kernel, rows: Floats, matrix: Matrix, total: float, box: Box) -> Floats:
     """Full weight on the rows that lie farthest out."""
     if len(rows) > COARSE_FROM:
-        some = np.random.default_rng(0).permutation(len(rows))[: len(rows) // 4]
-        guide, alpha = rows[some], solve(kernel, rows[some], max(total / 4, 1), box[some], rough=True).alpha
+        guide = np.random.default_rng(0).permutation(len(rows))[: len(rows) // 4]
+        alpha = solve(kernel, rows[guide], max(total / 4, 1), box[guide], rough=True).alpha
     else:
-        guide = rows[:: len(rows) // BLOCK + 1]
+        guide = np.arange(0, len(rows), len(rows) // BLOCK + 1)
         alpha = np.full(len(guide), 1 / len(guide))
-    order = np.argsort(_linear_term(kernel, rows, 1) + _sums(kernel, left, guide, alpha))
+    order = np.argsort(_linear_term(kernel, rows, 1) + matrix.sums(guide, alpha))
     room, added = (box.high - box.low)[order], np.empty(len(rows))
     added[order] = total - box.low.sum() - (room.cumsum() - room)
     return np.clip(box.low + added, box.low, box.high)
@@ -128,27 +124,25 @@ def _near_the_sphere(weights: Floats, gradient: Floats, box: Box) -> Ints:
 
 
 def _descend(
-    kernel: Kernel, rows: Floats, weights: Floats, gradient: Floats, box: Box, target: float, steps: int
+    matrix: Matrix, weights: Floats, gradient: Floats, box: Box, target: float, steps: int
 ) -> Floats:
     """Improve `weights` one block at a time, until the violation among these rows is within `target`."""
-    left = kernel.left(rows)
+    from anomaly_cli.core.detectors.svdd.block_step import improve_block  # slow, and ν = 1 needs no OSQP
+
     for _ in range(steps):
         low, high = _interval(weights, gradient, box)
         if high - low <= target:
             break
-        block = _choose_block(kernel, rows, left, weights, gradient, box)
+        block = _choose_block(matrix, weights, gradient, box)
         # A row far from violating only makes the block harder for OSQP.
         block = block[np.abs(gradient[block] - (low + high) / 2) <= high - low]
-        matrix = kernel.finish(left[block] @ kernel.right(rows[block]))
-        moved = improve_block(matrix, weights[block], gradient[block], box[block])
-        gradient += _sums(kernel, left, rows[block], moved - weights[block])
+        moved = improve_block(matrix.cells(block, block), weights[block], gradient[block], box[block])
+        gradient += matrix.sums(block, moved - weights[block])
         weights[block] = moved
     return weights
 
 
-def _choose_block(
-    kernel: Kernel, rows: Floats, left: Floats, weights: Floats, gradient: Floats, box: Box
-) -> Ints:
+def _choose_block(matrix: Matrix, weights: Floats, gradient: Floats, box: Box) -> Ints:
     """The worst violators from each side, with all the free rows if they fit.
 
     If they do not, the worst row's neighbours come instead. They have nearly equal kernel
@@ -159,9 +153,9 @@ def _choose_block(
     if len(company) > BLOCK * 3 // 4:
         level = np.median(gradient[company])
         violation = np.maximum(level - gain, -lose - level)
-        company, worst = np.flatnonzero(violation >= 0), rows[[violation.argmax()]]
-        likeness = kernel.finish((left @ kernel.right(worst))[company, 0])
+        company, worst = np.flatnonzero(violation >= 0), violation.argmax(0, keepdims=True)
+        likeness = matrix.cells(company, worst)[:, 0]
         nearest = _lowest(-likeness, BLOCK * 3 // 4)
-        company = company[nearest[likeness[nearest] > NEIGHBOURLY * kernel.diagonal(worst)]]
+        company = company[nearest[likeness[nearest] > NEIGHBOURLY * matrix.cells(worst, worst).item()]]
     share = (BLOCK - len(company)) // 2
     return np.unique(np.concatenate([company, _lowest(gain, share), _lowest(lose, share)]))

@@ -1,0 +1,47 @@
+"""Kernel sums against SciPy, and what single precision must not change."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
+from support import fit_and_score, write_csv
+
+from anomaly_cli.core.detectors.svdd.kernels import Rbf
+
+
+def log_sums(kernel, rows, vectors, weights, single):
+    return kernel.log_sums(kernel.left(rows), kernel.right(vectors), weights, single=single)
+
+
+@pytest.mark.parametrize(
+    ("single", "gamma", "error"), [(False, 0.5, 1e-9), (False, 400, 1e-9), (True, 2, 1e-4)]
+)
+def test_sums_are_right_near_and_far(random, single, gamma, error):
+    vectors, weights = random.normal(size=(700, 9)), random.dirichlet(np.ones(700))
+    rows = np.vstack([vectors[:50], random.normal(size=(600, 9)) * np.geomspace(0.1, 30, 600)[:, None]])
+    expected = logsumexp(-gamma * cdist(rows, vectors, "sqeuclidean"), axis=1, b=weights)
+    assert log_sums(Rbf(gamma), rows, vectors, weights, single) == pytest.approx(
+        expected, abs=error, rel=1e-12
+    )
+
+
+@pytest.mark.parametrize("width", [1, 6, 12, 70])
+def test_a_rows_place_does_not_show_in_single_precision(random, width):
+    vectors, rows = random.normal(size=(601, width)), random.normal(size=(900, width))
+    kernel, weights = Rbf(2 / width), random.dirichlet(np.ones(601))
+    whole = log_sums(kernel, rows, vectors, weights, True)
+    for part in (random.permutation(900), np.s_[5:6], np.s_[::-7]):
+        assert (log_sums(kernel, rows[part], vectors, weights, True) == whole[part]).all()
+
+
+@pytest.mark.parametrize(("options", "single"), [("", 1), ("--gamma 1", 0), ("--nu 0.5", 0)])
+def test_only_the_automatic_kernel_uses_single_precision(anomaly, random, options, single):
+    anomaly(f"fit -o m.npz {options}", write_csv("train.csv", random.normal(size=(1500, 4))))
+    assert np.load("m.npz")["single"] == single
+
+
+def test_equal_rows_at_the_threshold_survive_another_machines_rounding(anomaly, random):
+    rows = random.integers(0, 3, (4000, 4))
+    result = fit_and_score(anomaly, rows, rows)
+    assert np.load("m.npz")["single"]
+    assert anomaly("inspect m.npz --json").json["threshold"] - result.scores[~result.flags].max() > 1e-4
