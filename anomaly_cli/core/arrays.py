@@ -18,7 +18,7 @@ FAR = 1e100  # scaled values are cut off here where their products must stay fin
 def positions_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
     """Each distinct value, with the positions that hold it in rising order."""
     if len(values):
-        order = np.argsort(values, kind="stable")
+        order = order_by_id(values - values.min())
         for positions in np.split(order, np.flatnonzero(np.diff(values[order])) + 1):
             yield int(values[positions[0]]), positions
 

@@ -59,6 +59,7 @@ class Tracker:
         ids = np.array([self._ids.get(name, -1) for name in names], int)[codes]
         blank, timed = np.isnan(values).all(axis=1), ~np.isnan(times.instants)
         with np.errstate(all="ignore"):
+            np.setbufsize(512)  # or numpy copies each sliced operand into a buffer. `errstate` undoes this
             features = model.columns.features(values)
             if len(rows := np.flatnonzero((ids >= 0) & timed & ~blank)):
                 own = features if len(rows) == len(values) else features[rows]

@@ -10,7 +10,7 @@ from anomaly_cli.core.series.levels import LONG, acceptance_rows
 from anomaly_cli.core.series.profile import Context, Memory, Profile
 from anomaly_cli.core.series.verdicts import Verdicts
 
-COHORT_CELLS = 1 << 16  # so that the arrays of one step stay in the processor's cache
+COHORT_CELLS = 1 << 17  # so that the arrays of one step stay in the processor's cache
 
 
 def follow_fleet(

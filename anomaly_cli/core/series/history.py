@@ -75,7 +75,7 @@ class History:
         kept = np.concatenate([order[:0], *groups])
         table = np.empty((self._width + 2, len(kept)))
         for line in range(len(table)):
-            table[line] = np.concatenate([part[1][line] for part in self._parts])[kept]
+            np.concatenate([part[1][line] for part in self._parts]).take(kept, out=table[line], mode="clip")
         ends = np.cumsum([len(rows) for rows in groups], dtype=int)[:-1]
         parts = zip(np.split(ids[kept], ends), np.split(table, ends, axis=1), strict=True)
         self._parts[1:], self._held, self._settled = parts if groups else [], len(kept), len(kept)

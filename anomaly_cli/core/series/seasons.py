@@ -138,7 +138,7 @@ def _by_day(values: Array, cells: Ints, days: int, each_day: int) -> Array:
 
 def _across_days(grid: Array, share: float = 0.5) -> Array:
     """For each slot. An empty one takes the value before it, round the clock."""
-    table = quantile(np.ascontiguousarray(grid.swapaxes(-1, -2)), share)
+    table = quantile(grid.swapaxes(-1, -2), share)
     return zero_filled(forward_filled(np.tile(table, 2))[..., table.shape[-1] :])
 
 
@@ -154,13 +154,15 @@ def _pattern(
     rest: Array, errors: Array, kinds: dict[tuple[int, ...], Ints], *, weekly: bool
 ) -> tuple[Array, Array, bool]:
     """A week of tables, 0 where they do not pay; the errors when held out; and `Seasons.proven`."""
-    week, errors = np.zeros((*rest.shape[:-2], 7, rest.shape[-1]), np.float32), errors.copy()
-    proven, bound = False, SHARP * quantile(np.abs(rest).reshape(*rest.shape[:-2], -1), 0.98)[..., None]
+    shape, slots = rest.shape[:-2], rest.shape[-1]
+    rest, errors = (each.reshape(-1, *each.shape[-2:]) for each in (rest, errors.copy()))  # a line a feature
+    week, proven = np.zeros((len(rest), 7, slots), np.float32), False
+    bound = SHARP * quantile(np.abs(rest).reshape(len(rest), -1), 0.98)[:, None]
     for kind, days in kinds.items():
-        before = rest[..., days, :]
-        if not (possible := _halves_agree(before, bound)).any():
+        if not len(lines := np.flatnonzero(_halves_agree(before := rest[:, days], bound))):
             continue
-        even, odd = (_across_days(rest[..., days[start::2], :]) for start in (0, 1))
+        before, cells = before[lines], np.ix_(lines, days)
+        even, odd = (_across_days(before[:, start::2]) for start in (0, 1))
         noise = (even - odd) / 2
         # With two days there is no majority, and an outage on one of them must not become the pattern.
         whole = nearer_zero(even, odd) if weekly and len(days) == 2 else _across_days(before)
@@ -172,16 +174,15 @@ def _pattern(
         sizes = np.abs(left).reshape(*whole.shape[:-1], -1)
         luck = np.exp(-LUCK / np.sqrt((~np.isnan(sizes)).sum(axis=-1, keepdims=True)))
         agreed = np.abs(nearer_zero(nearer_zero(even, odd), whole))
-        agreed, share = agreed * possible, np.where(possible, share, 1)
         sharp, sure = (
             (agreed > SHARP * usual[..., None]) & (luck > 0.5) for usual in quantiles(sizes, 0.98, 0.998)
         )
         gained = share < np.minimum(luck, WEEKLY_GAIN if weekly else DAILY_GAIN)
         kept = gained | sharp | np.roll(sharp, 1, -1) | np.roll(sharp, -1, -1)
         proven |= bool(gained.any() or (sharp if len(days) > 4 else sure).any())
-        week[..., kind, :] = (whole * kept)[..., None, :]
-        errors[..., days, :] = np.where(kept[..., None, :], left, errors[..., days, :])
-    return week, errors, proven
+        week[np.ix_(lines, np.array(kind))] = (whole * kept)[:, None]
+        errors[cells] = np.where(kept[:, None], left, errors[cells])
+    return week.reshape(*shape, 7, slots), errors.reshape(*shape, -1, slots), proven
 
 
 def _halves_agree(days: Array, bound: Array) -> Array:
@@ -199,7 +200,7 @@ def _error(errors: Array, before: Array) -> Array:
     """The mean size of the errors, as a share of those before. The very largest count as no larger."""
     errors, before = (np.abs(each).reshape(*each.shape[:-2], -1) for each in (errors, before))
     cap = np.maximum(quantile(before, 0.99), quantile(errors, 0.99))[..., None]
-    now, was = (zero_filled(np.minimum(each, cap)).sum(axis=-1, keepdims=True) for each in (errors, before))
+    now, was = (np.fmax(np.minimum(each, cap), 0).sum(axis=-1, keepdims=True) for each in (errors, before))
     return np.asarray(now / was)
 
 

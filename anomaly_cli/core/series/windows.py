@@ -51,19 +51,19 @@ def zero_filled(values: Array) -> Array:
 
 def quantiles(values: Array, *shares: float) -> list[Array]:
     """Of the values that are not NaN, or NaN if there are none. Many times faster than `nanquantile`."""
-    ordered = np.sort(values[..., :: 2 * (values.shape[-1] // (2 * QUANTILE_ROWS)) + 1], axis=-1)
-    last = np.array(ordered.shape[-1] - 1)
+    values = values[..., :: 2 * (values.shape[-1] // (2 * QUANTILE_ROWS)) + 1]
+    (ordered := np.array(values, order="C")).sort()
+    last, starts = np.array(ordered.shape[-1] - 1), np.arange(0, ordered.size, ordered.shape[-1])
     if np.isnan(ordered[..., -1]).any():
-        last = np.maximum((~np.isnan(ordered)).sum(axis=-1) - 1, 0)
+        last = np.maximum(last - np.isnan(values).sum(axis=-1, dtype=np.int32), 0)
 
     def at(place: Array) -> Array:
-        return (
-            np.take_along_axis(ordered, place[..., None], -1)[..., 0] if place.ndim else ordered[..., place]
-        )
+        return ordered.take(starts.reshape(place.shape) + place) if place.ndim else ordered[..., place]
 
     def quantile_at(place: Array) -> Array:
-        low, high = at(np.floor(place).astype(int)), at(np.ceil(place).astype(int))
-        return np.asarray(low + (high - low) * (place % 1).astype(low.dtype))
+        below = np.floor(place)
+        low, high = at(below.astype(int)), at(np.ceil(place).astype(int))
+        return np.asarray(low + (high - low) * (place - below).astype(low.dtype))
 
     return [quantile_at(share * last) for share in shares]
 
