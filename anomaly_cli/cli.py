@@ -86,11 +86,12 @@ def main() -> NoReturn:
     warnings.simplefilter("ignore")  # what libraries have to say is not for our users
     logging.captureWarnings(True)  # some reset the filter
     logging.disable()
-    gc.set_threshold(50_000)  # blocks make no cycles, and the search for them slows the imports
+    gc.set_threshold(300_000)  # blocks make no cycles, and the search for them slows the imports
     if hasattr(_libc, "mallopt"):  # glibc keeps a heap for each thread, and none reuses what another freed
         _libc.mallopt(M_ARENA_MAX, 1)
     # OpenBLAS starts threads as it loads, which spin for 0.1 s before core.parallel can limit them.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # a heap of its own would hold 70 MB more
     code = FAILURE
     try:
         _die_cleanly_on_signals()

@@ -6,6 +6,7 @@ This process imports nothing heavy, because a child's peak memory starts from it
 """
 
 import argparse
+import compileall
 import json
 import os
 import re
@@ -152,6 +153,7 @@ def main():
     parser.add_argument("--folder", help="keep the inputs (7 GB) here for the next time")
     arguments = parser.parse_args()
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    compileall.compile_dir(HERE.parent / "anomaly_cli", quiet=1)  # as pip does, and has for the peers
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(arguments.folder or scratch)
         for part in arguments.parts:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from anomaly_cli.core.detectors import DETECTORS
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
-from anomaly_cli.core.series.model import Series
 from anomaly_cli.core.shared_baseline import SharedBaseline
 from anomaly_cli.core.supervised.classifier import Classifier, Judgement
+
+if TYPE_CHECKING:
+    from anomaly_cli.core.series.model import Series
 
 SCORE_CAP = 1e300
 SCORE_DIGITS = 12  # scores are rounded, so that the one written is the one compared, and equal rows tie
@@ -31,7 +34,7 @@ class Model:
     groups: dict[str, Baseline]
     small_groups: list[str]  # seen in training, but left to the pooled baseline
     threshold: Threshold
-    series: Series | None = None  # if there is a time column
+    series: "Series | None" = None  # if there is a time column
     classifier: Classifier | None = None  # if it has learnt from labelled anomalies
     shared: SharedBaseline | None = None  # the groups that are too small, or too many, for a baseline each
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.explain import explain
@@ -11,14 +11,15 @@ from anomaly_cli.core.model import Model
 from anomaly_cli.core.ordering import is_newest_first, mostly_before
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.reasons import Reason
-from anomaly_cli.core.series.verdicts import Verdicts
-from anomaly_cli.core.tracker import Tracker
 from anomaly_cli.jobs.runner import Runner, run_here
-from anomaly_cli.output.recording import Recording
 from anomaly_cli.tables.labels import Label
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import Dependence, RowReader, Rows
 from anomaly_cli.tables.source import Source
+
+if TYPE_CHECKING:
+    from anomaly_cli.core.series.verdicts import Verdicts
+    from anomaly_cli.output.recording import Recording
 
 Result = TypeVar("Result")
 FEWEST_LIVE_STEPS = 3  # a pipe that seems newest first is read to its end, which one late row must not cause
@@ -29,8 +30,8 @@ class Judged:
     model: Model
     rows: Rows
     scores: Floats  # NaN for a row that could not be scored
-    verdicts: Verdicts | None = None  # if the model scores by time
-    recording: Recording | None = None  # of the whole run, and complete when that is
+    verdicts: "Verdicts | None" = None  # if the model scores by time
+    recording: "Recording | None" = None  # of the whole run, and complete when that is
 
     def reasons(self, chosen: Ints) -> list[list[Reason]]:
         if not len(chosen):
@@ -84,6 +85,9 @@ class Judging:
 
     def _in_order(self, inputs: Iterable[Iterable[Rows]], *, live: bool) -> Iterator[Judged]:
         """The one stage that holds state. It starts afresh at an input that goes back in time."""
+        from anomaly_cli.core.tracker import Tracker
+        from anomaly_cli.output.recording import Recording
+
         tracker, last = Tracker(self.model, detail=self.detail), None
         recording = Recording(self.model) if self.recorded else None
         for blocks in map(iter, inputs):

@@ -3,24 +3,26 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.model import Model
-from anomaly_cli.jobs.gathering import findings
 from anomaly_cli.jobs.judging import Judged, Judging
 from anomaly_cli.jobs.runner import Runner
 from anomaly_cli.jobs.top import highest
 from anomaly_cli.output.files import form_for
-from anomaly_cli.output.findings import Findings
-from anomaly_cli.output.recording import Recording
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.tables.block import PROBLEMS_NAMED, Layout
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import Rows
 from anomaly_cli.tables.source import Source
+
+if TYPE_CHECKING:
+    from anomaly_cli.output.findings import Findings
+    from anomaly_cli.output.recording import Recording
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,8 @@ class Tally:
     lacking: list[str] = field(default_factory=list)  # columns that an input did without
     filled: Ints | int = 0  # the blocks in which each column has a value
     untimed: int = 0  # rows that were scored without the time that they should have had
-    findings: Findings | None = None  # these two only for --plot and --report
-    recording: Recording | None = None
+    findings: "Findings | None" = None  # these two only for --plot and --report
+    recording: "Recording | None" = None
 
     @property
     def alarms(self) -> int:
@@ -120,6 +122,8 @@ class Scoring:
         writer.check(rows.block)
         tally, chosen = self._tally(rows, scores, self.model.flags(scores)), np.arange(len(scores))
         if self.output.is_drawn:
+            from anomaly_cli.jobs.gathering import findings
+
             tally.findings, tally.recording = findings(judged), judged.recording
         if self.output.only_anomalies or self.output.top:
             chosen = self._chosen(scores)

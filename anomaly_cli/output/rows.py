@@ -98,9 +98,9 @@ class Writer:
         scores = _number_text(scored.scores)
         if self.form == "scores":
             return _join(scores.fill_null("nan"), "\n")
-        return (self._jsonl if self.form == "jsonl" else self._csv)(
-            scored, scores, pa.array(["0", "1"]).take(flags)
-        )
+        if self.form == "jsonl":
+            return self._jsonl(scored, scores, pa.array(["0", "1"]).take(flags))
+        return self._csv(scored, scores, flags)
 
     def _structs(self, scored: Scored, scores: pa.Array, flags: pa.Array) -> pa.Array:
         block, positions = scored.block, locate(self.names, scored.block.layout.names)
@@ -137,11 +137,17 @@ class Writer:
             ]
         if decimal == ",":
             scores = _csv_cells(pc.replace_substring(scores, ".", ","), delimiter)
-        cells += [scores.fill_null(empty), flags.fill_null(empty)]
+        end = "\n" * (scored.reasons is None)
+        cells += [
+            scores.fill_null(empty),
+            pa.array([f"0{end}", f"1{end}"]).take(flags).fill_null(empty + end),
+        ]
         if scored.reasons is not None:
-            texts = {row: quote_cell(sentence(reasons), delimiter) for row, reasons in scored.reasons.items()}
-            cells.append(_scattered(texts, len(block), empty))
-        return pc.binary_join_element_wise(*cells[:-1], _join(cells[-1], "\n"), delimiter)
+            texts = {
+                row: quote_cell(sentence(each), delimiter) + "\n" for row, each in scored.reasons.items()
+            }
+            cells.append(_scattered(texts, len(block), empty + "\n"))
+        return pc.binary_join_element_wise(*cells, delimiter)
 
     def _jsonl(self, scored: Scored, scores: pa.Array, flags: pa.Array) -> pa.Array:
         block, ours = scored.block, [scores, flags]

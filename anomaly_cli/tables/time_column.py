@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.times import DAY
 from anomaly_cli.tables.times import EPOCH_FORMAT, FIRST_EPOCH, read_times
 
-NEARLY_ALL = 0.9
+NEARLY_ALL, TOP_CELLS = 0.9, 20
 EPOCHS = (9e8, 4e9)  # 1998 to 2096. Other numbers are times only if --time says so
 FEWEST_STEPS = 5  # fewer run one way by chance
 DATE_START = r"\d[-/.,年 ]+[\pL\d]+[-/.,月 ]+\d|\d{8}|^\d{4}[-/]\d|\pL\.? \d\d?,? +\d|^\d\.\d+[eE]"
@@ -32,10 +33,11 @@ def counts_seconds(name: str, cells: pa.Array) -> bool:
 
 def find_time(head: Mapping[str, pa.Array], form: str | None) -> list[str]:
     """One column, a date and a time of day, or none. `head` has the filled cells of each candidate."""
+    dated = _start_like_dates(list(head.values()))
     merits = {
         name: merit
         for at, (name, cells) in enumerate(head.items())
-        if (form or TIME_NAMES.search(name) or _mostly(cells[:20], DATE_START))
+        if (form or TIME_NAMES.search(name) or dated[at])
         and (merit := _merit(name, cells, form, first=at == 0))
     }
     if not merits:
@@ -43,6 +45,14 @@ def find_time(head: Mapping[str, pa.Array], form: str | None) -> list[str]:
     name = max(merits, key=merits.__getitem__)
     hours = (other for other, cells in head.items() if other != name and _is_time_of_day(other, cells))
     return [name] if merits[name][-1] or (hour := next(hours, None)) is None else [name, hour]
+
+
+def _start_like_dates(columns: list[pa.Array]) -> list[bool]:
+    """One search for all the columns, since the pattern is slow to compile."""
+    tops = [cells[:TOP_CELLS] for cells in columns]
+    found = pc.match_substring_regex(pa.chunked_array(tops, pa.string()).combine_chunks(), DATE_START)
+    spans = pairwise(accumulate(map(len, tops), initial=0))
+    return [found[start:stop].true_count > NEARLY_ALL * (stop - start) for start, stop in spans]
 
 
 def _merit(name: str, cells: pa.Array, form: str | None, *, first: bool) -> tuple[bool, ...] | None:

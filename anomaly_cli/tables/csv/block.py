@@ -18,7 +18,7 @@ from anomaly_cli.core.words import count, quoted
 from anomaly_cli.tables.block import Block
 from anomaly_cli.tables.cells import TEXT, joined, mask, offsets
 from anomaly_cli.tables.csv.dialect import Dialect, quote_cell, split_cells
-from anomaly_cli.tables.csv.records import ALIGNED, field_counts
+from anomaly_cli.tables.csv.records import ALIGNED, field_counts, is_padded
 from anomaly_cli.tables.missing import MissingValues
 from anomaly_cli.tables.names import distinct, folded
 
@@ -62,16 +62,17 @@ class CsvBlock(Block):
     def _parse(self, numeric: Sequence[int], textual: Sequence[int]) -> tuple[Self, pd.DataFrame]:
         block = self._evened_out()  # pandas would pad a short row, and cut a long one, without a word
         text, missing = joined(block.records).to_pybytes(), MissingValues(self.read_options.na).spellings
+        delimiter = self.layout.delimiter
         frame = pd.read_csv(
             io.BytesIO(BOM_UTF8 + text if text.startswith(BOM_UTF8) else text),  # it drops the first
-            sep=r"\s+" if self.layout.delimiter == ALIGNED else self.layout.delimiter,
+            sep=r"\s+" if delimiter == ALIGNED else delimiter,
             decimal=self.decimal or ".",
             header=None,
             usecols=sorted({*numeric, *textual}),
             dtype=dict.fromkeys(textual, TEXT) or None,
             na_values=dict.fromkeys(numeric, missing) if textual else missing,
             keep_default_na=False,
-            skipinitialspace=True,
+            skipinitialspace=delimiter == ALIGNED or is_padded(text, delimiter),  # a fifth slower
             skip_blank_lines=False,
             low_memory=False,
         )

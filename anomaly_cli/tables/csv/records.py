@@ -4,6 +4,7 @@ A quote opens a cell only at its start, so `5" disk` is plain text.
 """
 
 from collections.abc import Iterable, Iterator
+from math import ceil
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from anomaly_cli.tables.source import ENCODING_ADVICE
 Bytes = NDArray[np.uint8]
 
 MAX_RECORD_BYTES = 16 << 20
-BLOCK_ROWS = 1 << 16  # very short rows would otherwise make a chunk large once parsed
+BLOCK_ROWS = 100_000  # very short rows would otherwise make a chunk large once parsed
 ALIGNED = " "  # the delimiter that stands for any run of spaces and tabs
 TAB, LF, CR, SPACE, QUOTE = b'\t\n\r "'
 
@@ -39,10 +40,13 @@ def split_records(
             if not data.isascii():
                 decode(data[: starts[-1]], name, line)
             lines = line + np.append(0, ends[:-1] + 1)
-            for start in range(0, len(ends), BLOCK_ROWS):
-                part = starts[start : start + BLOCK_ROWS + 1]
+            size = ceil(
+                len(ends) / ceil(len(ends) / BLOCK_ROWS)
+            )  # even, as a small block costs nearly as much
+            for start in range(0, len(ends), size):
+                part = starts[start : start + size + 1]
                 records = pa.StringArray.from_buffers(len(part) - 1, pa.py_buffer(part), pa.py_buffer(data))
-                yield records, lines[start : start + BLOCK_ROWS]
+                yield records, lines[start : start + size]
             line += int(ends[-1]) + 1
         check_length(len(rest), name, line)
     if rest.endswith((b"\n", b"\r")):
@@ -80,6 +84,12 @@ def field_counts(records: pa.Array, delimiter: str) -> Ints:
     counter = np.min_scalar_type(np.diff(starts).max())  # the narrower, the faster
     counts: Ints = np.add.reduceat(ends.view(np.uint8), starts[:-1], dtype=counter).astype(int)
     return counts if delimiter == ALIGNED else counts + 1
+
+
+def is_padded(text: bytes, delimiter: str) -> bool:
+    """Whether any cell starts with a space."""
+    data = np.frombuffer(text, np.uint8)
+    return b" " in text and bool(_starts_cell(data, np.flatnonzero(data == SPACE), delimiter).any())
 
 
 def _line_breaks(text: bytes) -> Ints:
