@@ -40,7 +40,7 @@ threadpool_limits(1, "blas")  # its threads would only compete with these, here 
 
 def finished(result: Any) -> Any:
     """A lazy result worked out, so that another thread or machine can take it."""
-    return list(result) if isinstance(result, Iterator) else result
+    return list(map(finished, result)) if isinstance(result, Iterator) else result
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

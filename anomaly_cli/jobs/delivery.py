@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ from anomaly_cli.output import messages
 from anomaly_cli.output.files import result_path, sink
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.storage.atomic import check_destinations, writing
+from anomaly_cli.tables.bundles import bundled
 from anomaly_cli.tables.compression import split_ending
 from anomaly_cli.tables.source import Source
 
@@ -38,12 +40,23 @@ def write_files(
     except OSError as error:
         raise UserError(f"cannot make the folder {folder}: {error.strerror}.") from error
     check_destinations(paths, [source.name for source in sources])
-    return run(_write_file, list(zip(sources, map(os.path.abspath, paths), strict=True)), job)
+    left = map(os.path.abspath, paths)
+    tasks = [(bundle, list(islice(left, len(bundle)))) for bundle in bundled(sources)]
+    return chain.from_iterable(run(_write_bundle, tasks, job))
 
 
-def _write_file(job: Scoring, source: Source, path: str) -> Tally | UserError:
+def _write_bundle(job: Scoring, bundle: list[Source], paths: list[str]) -> list[Tally | UserError]:
     try:
-        writer, pieces = job.open(source)
+        opened = job.open(bundle)
+    except UserError as error:
+        if len(bundle) == 1:
+            return [error]
+        return [_write_bundle(job, [source], [path])[0] for source, path in zip(bundle, paths, strict=True)]
+    return [_write_file(job, *each, path) for each, path in zip(opened, paths, strict=True)]
+
+
+def _write_file(job: Scoring, writer: Writer, pieces: Iterable[Piece], path: str) -> Tally | UserError:
+    try:
         with writing(path) as stream:
             return _write(job, writer, pieces, stream, lambda _: None)
     except UserError as error:

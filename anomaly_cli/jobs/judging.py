@@ -12,6 +12,7 @@ from anomaly_cli.core.ordering import is_newest_first, mostly_before
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.reasons import Reason
 from anomaly_cli.jobs.runner import Runner, run_here
+from anomaly_cli.tables.bundles import Reader, bundled, read_bundle
 from anomaly_cli.tables.labels import Label
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import Dependence, RowReader, Rows
@@ -66,9 +67,9 @@ class Judging:
             times = "dates" if model.series.profile.periods[..., 1].any() else "order"  # a weekly pattern
         return RowReader(source, self.read_options, model.columns, self.label, keep=keep, times=times)
 
-    def file(self, finish: Callable[[Judged], Result], source: Source, reader: RowReader) -> Iterator[Result]:
+    def file(self, finish: Callable[[Judged], Result], reader: Reader, *, live: bool) -> Iterator[Result]:
         if self.model.by_time:
-            return ordered_map(finish, self._in_order([reader], live=source.is_stream))
+            return ordered_map(finish, self._in_order([reader], live=live))
         return reader.map(
             lambda rows: finish(Judged(self.model, rows, self.model.score(rows.values, rows.groups)))
         )
@@ -77,10 +78,11 @@ class Judging:
         self, finish: Callable[[Judged], Result], sources: Sequence[Source], run: Runner = run_here
     ) -> Iterator[Result]:
         """A series goes on from one input to the next, so those are parsed anywhere but judged here."""
-        tasks = [(source,) for source in sources]
+        tasks = [(bundle,) for bundle in bundled(sources)]
         if self.model.by_time:
             live = any(source.is_stream for source in sources)
-            return ordered_map(finish, self._in_order(run(_parsed, tasks, self), live=live))
+            inputs = chain.from_iterable(run(_parsed, tasks, self))
+            return ordered_map(finish, self._in_order(inputs, live=live))
         return chain.from_iterable(run(_finished, tasks, (self, finish)))
 
     def _in_order(self, inputs: Iterable[Iterable[Rows]], *, live: bool) -> Iterator[Judged]:
@@ -113,10 +115,11 @@ class Judging:
             yield from reversed(held)
 
 
-def _parsed(judging: Judging, source: Source) -> Iterator[Rows]:
-    return iter(judging.reader(source))
+def _parsed(judging: Judging, bundle: Sequence[Source]) -> Iterator[Iterator[Rows]]:
+    return map(iter, read_bundle(bundle, judging.reader, apart=True))
 
 
-def _finished(job: tuple[Judging, Callable[[Judged], Result]], source: Source) -> Iterator[Result]:
+def _finished(job: tuple[Judging, Callable[[Judged], Result]], bundle: Sequence[Source]) -> Iterator[Result]:
     judging, finish = job
-    return judging.file(finish, source, judging.reader(source))
+    readers = read_bundle(bundle, judging.reader)
+    return chain.from_iterable(judging.file(finish, reader, live=False) for reader in readers)

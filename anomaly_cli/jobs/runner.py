@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
 from anomaly_cli.core.parallel import finished, ordered_map
-from anomaly_cli.tables.source import Source
+from anomaly_cli.tables.source import CHUNK_BYTES
 
 Result = TypeVar("Result")
 
@@ -14,14 +14,14 @@ class Runner(Protocol):
     def __call__(
         self, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], shared: Any
     ) -> Iterator[Result]:
-        """`function(shared, *task)` for each task, in order. A task starts with its source."""
+        """`function(shared, *task)` for each task, in order. A task starts with its bundle of sources."""
 
 
 def run_here(
     function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], shared: Any
 ) -> Iterator[Result]:
     """The threads share out one large file's blocks, or many small files."""
-    if len(tasks) > 1 and all(isinstance(task[0], Source) and task[0].is_small for task in tasks):
+    if len(tasks) > 1 and all(source.size < CHUNK_BYTES for task in tasks for source in task[0]):
         return ordered_map(lambda task: finished(function(shared, *task)), tasks)
     return (function(shared, *task) for task in tasks)
 

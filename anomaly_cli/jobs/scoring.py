@@ -16,6 +16,7 @@ from anomaly_cli.jobs.top import highest
 from anomaly_cli.output.files import form_for
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.tables.block import PROBLEMS_NAMED, Layout
+from anomaly_cli.tables.bundles import read_bundle
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import Rows
 from anomaly_cli.tables.source import Source
@@ -107,12 +108,15 @@ class Scoring:
         )
 
     def layout(self, source: Source) -> Layout:
-        return self.judging.reader(source, keep=True).table.layout
+        return self.judging.reader(source, keep=True).layout
 
-    def open(self, source: Source) -> tuple[Writer, Iterator[Piece]]:
-        """The scored rows of an input on its own."""
-        writer = self.writer((reader := self.judging.reader(source)).table.layout)
-        return writer, self.judging.file(partial(self._piece, writer), source, reader)
+    def open(self, bundle: Sequence[Source]) -> list[tuple[Writer, Iterator[Piece]]]:
+        """The scored rows of each input on its own."""
+        judging, opened = self.judging, []
+        for reader in read_bundle(bundle, judging.reader, apart=True):
+            finish = partial(self._piece, writer := self.writer(reader.layout))
+            opened.append((writer, judging.file(finish, reader, live=bundle[0].is_stream)))
+        return opened
 
     def pieces(self, writer: Writer, sources: Sequence[Source], run: Runner) -> Iterator[Piece]:
         return self.judging.files(partial(self._piece, writer), sources, run)

@@ -23,7 +23,7 @@ def best_model(
             f"{'anomalous' if rows.anomalous.any() else 'normal'}. Without it, one class moves the threshold."
         )
     columns, label = job.model.columns, job.label
-    names = RowReader(training[0], job.read_options, columns, keep=True).table.layout.names
+    names = RowReader(training[0], job.read_options, columns, keep=True).layout.names
     if isinstance(label, LabelColumn) and locate([label.column], names) == [None]:
         label = None
     settings = Settings("multivariate", seed=seed)  # its summary serves every model

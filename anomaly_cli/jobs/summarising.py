@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from anomaly_cli.core.fitting.summary import Summary, summary_for
 from anomaly_cli.core.series.history import History
 from anomaly_cli.core.settings import Settings
 from anomaly_cli.jobs.runner import Runner, run_here
+from anomaly_cli.tables.bundles import bundled, read_bundle
 from anomaly_cli.tables.labels import Label
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import Dependence, RowReader
@@ -55,19 +57,19 @@ class Summarising:
         """Where the history ends takes a reading of its own."""
         if seconds is None:
             return self
-        return replace(
-            self, since=max(run(Summarising._end, [(source,) for source in sources], self)) - seconds
-        )
+        ends = run(Summarising._end, [(bundle,) for bundle in bundled(sources)], self)
+        return replace(self, since=max(ends) - seconds)
 
-    def _end(self, source: Source) -> float:
-        reader = RowReader(source, self.read_options, self.columns, keep=True, times="order")
-        return max(
-            reader.map(lambda rows: np.fmax.reduce(rows.timed.times.instants, initial=-np.inf)),
-            default=-np.inf,
+    def _end(self, bundle: Sequence[Source]) -> float:
+        readers = read_bundle(
+            bundle,
+            lambda source: RowReader(source, self.read_options, self.columns, keep=True, times="order"),
         )
+        ends = (np.fmax.reduce(rows.timed.times.instants, initial=-np.inf) for rows in chain(*readers))
+        return float(max(ends, default=-np.inf))
 
     def files(self, sources: Sequence[Source], run: Runner = run_here) -> Summarised:
-        parts = run(Summarising.file, [(source, number) for number, source in enumerate(sources)], self)
+        parts = run(Summarising._bundle, [(bundle, at) for at, bundle in enumerate(bundled(sources))], self)
         total = next(parts)
         for part in parts:
             total.summary.merge(part.summary)
@@ -81,16 +83,17 @@ class Summarising:
             total.lacking = list(dict.fromkeys(total.lacking + part.lacking))
         return total
 
-    def file(self, source: Source, number: int) -> Summarised:
+    def _bundle(self, bundle: Sequence[Source], number: int) -> Summarised:
         grouped = self.columns.by is not None
         result = Summarised(
             summary_for(self.settings, len(self.columns.owners), grouped=grouped, file_number=number),
             History(len(self.columns.names)),
         )
         times: Dependence = "order" if self.columns.time else "none"
-        reader = RowReader(source, self.read_options, self.columns, self.label, keep=self.keep, times=times)
-        result.lacking = reader.lacking
-        for rows in reader:
+        how = self.read_options, self.columns, self.label
+        readers = read_bundle(bundle, lambda source: RowReader(source, *how, keep=self.keep, times=times))
+        result.lacking = list(dict.fromkeys(name for reader in readers for name in reader.lacking))
+        for rows in chain(*readers):
             readable = rows.block.readable()
             used, odd = readable & ~rows.anomalous, readable & rows.anomalous
             result.unreadable += int((~readable).sum())

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.words import quoted
 from anomaly_cli.tables.cells import as_text
 from anomaly_cli.tables.missing import NO_NUMBER, MissingValues
@@ -60,6 +61,7 @@ class Block(ABC):
     lines: Ints
     rejected: Mask | None = None
     faults: Mapping[int, str] = field(default_factory=dict)  # of the first few rejected rows
+    inputs: Groups | None = None  # the name of each row's input, if there are several
 
     @abstractmethod
     def _parse(self, numeric: Sequence[int], textual: Sequence[int]) -> tuple[Self, pd.DataFrame]:
@@ -72,8 +74,9 @@ class Block(ABC):
         return len(self.lines)
 
     def take(self, rows: Ints) -> Self:
-        records, lines = self.records.take(rows), self.lines[rows]
-        return replace(self, records=records, lines=lines, rejected=self.unreadable[rows], faults={})
+        records, lines, inputs = self.records.take(rows), self.lines[rows], self.inputs and self.inputs[rows]
+        rejected = None if self.rejected is None else self.rejected[rows]
+        return replace(self, records=records, lines=lines, rejected=rejected, faults={}, inputs=inputs)
 
     def read(
         self, numeric: Sequence[int], textual: Sequence[int], units: Sequence[str] = ()
@@ -153,7 +156,8 @@ class Block(ABC):
         return ~self.unreadable
 
     def place(self, row: int, column: int | None = None) -> str:
-        where = f"{self.name}, {self.COUNTED} {self.lines[row]}"
+        name = self.inputs.names[self.inputs.codes[row]] if self.inputs else self.name
+        where = f"{name}, {self.COUNTED} {self.lines[row]}"
         return where if column is None else f"{where}, column {quoted(self.layout.names[column])}"
 
 

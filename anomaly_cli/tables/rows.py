@@ -83,6 +83,7 @@ class RowReader:
         )
         self._time_format = read_options.time_format or columns.time_format
         self.table = open_table(source, self._read_options, columns.names, keep=keep)
+        self.layout = self.table.layout
         time = columns.time if times != "none" else []
         self.positions = self._find(columns.names, spare=len(columns.names) // 2 if columns.time else 0)
         self.positions |= self._find(columns.by_columns, spare=len(columns.by_columns) * columns.by_found)
@@ -104,8 +105,8 @@ class RowReader:
 
     def _find(self, wanted: list[str], spare: int = 0) -> dict[str, int]:
         """By name or, in a file without names, by their place in the training file. `spare` may be absent."""
-        names, trained = self.table.layout.names, self.columns.header
-        if self.table.layout.has_header:
+        names, trained = self.layout.names, self.columns.header
+        if self.layout.has_header:
             found = {
                 name: at for name, at in zip(wanted, locate(wanted, names), strict=True) if at is not None
             }
@@ -125,7 +126,7 @@ class RowReader:
 
     def map(self, function: Callable[[Rows], Result]) -> Iterator[Result]:
         """Parse the blocks and apply `function` to them on several threads, keeping their order."""
-        return ordered_map(lambda task: function(self._read(*task)), self._blocks())
+        return ordered_map(lambda task: function(self.read(*task)), self.blocks())
 
     def __iter__(self) -> Iterator[Rows]:
         return self.map(lambda rows: rows)
@@ -133,7 +134,7 @@ class RowReader:
     def _at(self, names: list[str]) -> list[int]:
         return [self.positions[name] for name in names]
 
-    def _blocks(self) -> Iterator[tuple[Block, bool | None]]:
+    def blocks(self) -> Iterator[tuple[Block, bool | None]]:
         """Each block, and whether its dates have the day first. None leaves them unread."""
         order = DayOrder(self.table.name, self.columns.day_first)
         for block in self.table.blocks(self._at(self._numeric)):
@@ -146,7 +147,7 @@ class RowReader:
             progress.current.rows += len(block)
             yield block, None if self._times == "shown" and len(order.doubtful) else order.reading
 
-    def _read(self, block: Block, day_first: bool | None) -> Rows:
+    def read(self, block: Block, day_first: bool | None) -> Rows:
         columns, named = self.columns, self._at(self._named) + ([self._label_at] if self.label else [])
         textual = list(dict.fromkeys(named + self._at(self._time)))
         units = [columns.units.get(name, "") for name in self._numeric]

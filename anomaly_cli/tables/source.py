@@ -1,13 +1,14 @@
 """A file or a pipe, as chunks of UTF-8 bytes."""
 
 import codecs
+import math
 import os
 import re
 import select
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import IO
 
@@ -47,12 +48,11 @@ class Source:
         if self.path is None and os.isatty(0):
             raise UserError("no input: name a file, or pipe one in.")
 
-    @property
-    def is_small(self) -> bool:
-        """Whether it is a file of about one chunk at most."""
-        packing = 8 if self._decompress else 1
+    @cached_property
+    def size(self) -> float:
+        """About how many bytes it unpacks to. Infinite if it is no file."""
         path = "" if self.is_stream else self.path or ""
-        return os.path.isfile(path) and os.path.getsize(path) * packing < CHUNK_BYTES
+        return os.path.getsize(path) * (8 if self._decompress else 1) if os.path.isfile(path) else math.inf
 
     def chunks(self, encoding: str | None, *, keep: bool = False) -> Iterator[bytes]:
         chunks = self._replay(keep) if self.is_stream else self._read()
