@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,7 @@ from anomaly_cli.tables.source import ENCODING_ADVICE
 
 # With long rows, an unclosed quote or endless comments, the dialect is found from this much.
 SAMPLE_BYTES, SAMPLE_LINES = 1 << 20, 20_000
+LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 
 
 class CsvTable:
@@ -48,7 +49,7 @@ class CsvTable:
                 head, ended = (head + (chunk or b"")).removeprefix(codecs.BOM_UTF8), chunk is None
             if b"\0" in head[:4]:
                 raise UserError(f"{self.name}, line 1: this is not UTF-8 text. {ENCODING_ADVICE}")
-            lines = head.splitlines(keepends=True)[: most + 1]
+            lines = [line[0] for line in islice(LINE.finditer(head), most + 1)]
             # The last line may be unfinished, even if it ends in the first half of a CRLF.
             whole = len(lines) <= most and (ended or head.endswith(b"\n"))
             lines = lines if whole else lines[:-1]
