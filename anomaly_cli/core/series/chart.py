@@ -9,6 +9,7 @@ from anomaly_cli.core.series.windows import Array, continued, moving_means, near
 
 BEND = 3.0  # spreads. Beyond that a residual counts by its logarithm, and cannot drown the rest
 APART = 3.0  # spreads between the two levels, from which a row may belong to either
+LOUD = 2.0  # spreads: five standard deviations of Gaussian noise
 TAIL = 64  # the longest window
 RELATED = 64  # with more features than this, their relations are not watched
 
@@ -64,6 +65,19 @@ def statistics(both: Array, paused: Array, tails: Array, jitter: Array, relation
     yield from (jerks[4], np.minimum(jerks[16], 2 * np.abs(jerks[4]) + 0.1))
     if relations.size:  # in double precision, where the order of a matrix product's sums does not show
         yield (relations.astype(float) @ nearer_zero(near[8], 2 * near[2])).astype(np.float32)
+
+
+def ceilings(near: Array, tail: Array, band: float) -> Array:
+    """The most that a row inside its `band` may score, while the short windows still hold an excursion.
+
+    After a lone spike that is no alarm. The longer the trouble has lasted, the less one calm row counts.
+    """
+    largest = np.concatenate([np.fmax.reduce(np.abs(each), axis=1) for each in (tail, near)], axis=-1)
+    shares, rows = moving_means((largest[:, :-1] > LOUD).astype(np.float32), 32), near.shape[-1]
+    calm = (shares[4][:, -rows:] > 0) & ~(largest[:, -rows:] > band)
+    found = np.full(calm.shape, np.inf)
+    found[calm] = 2 + 2 * np.log2(32 * shares[32][:, -rows:][calm])
+    return found
 
 
 def sizes(each: Iterable[Array], scales: Array, present: Array) -> Iterator[Array]:

@@ -62,13 +62,14 @@ def follow(
     noise = np.abs(residuals - short) / (spread * profile.noise[..., None])
     spread = spread * levels.follow_noise(noise, seen, block, memory.noise_means, memory.noise_sums)
     both, present = chart.deviations(residuals, short, long, spread, sides), ~np.isnan(residuals)
+    ceilings = chart.ceilings(both[:, 0], memory.chart_tails[:, 0], BAND)
     each = chart.statistics(both, steps.paused, memory.chart_tails, profile.jitter, profile.relations)
     sizes = chart.sizes(each, profile.scales, present)
     kept = list(sizes) if detail else []
     cells, acceptance = chart.mean_size(kept or sizes), levels.acceptance_rows(block)
     histogram = memory.counts, memory.knots, memory.statistics, memory.flagged_for
-    scores = charted = reference.follow_reference(chart.combined(cells), seen, acceptance, *histogram)
-    stuck = still
+    charted = reference.follow_reference(chart.combined(cells), seen, acceptance, *histogram)
+    scores, stuck = np.minimum(charted, ceilings), still
     if aside.any():
         still &= repeats * profile.step[:, None, None] < STUCK_SPAN
         stuck = still & (repeats >= np.maximum(STUCK_FACTOR * longest, STUCK_ROWS))

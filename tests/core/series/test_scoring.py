@@ -208,6 +208,24 @@ def test_too_little_history_is_said(anomaly, hours, words):
     assert f"too little history {words}" in fitted(anomaly, world(0).loc[-hours:]).err
 
 
+@pytest.mark.parametrize("size", [8, 50, -1000])
+def test_the_calm_rows_after_a_spike_are_not_flagged(anomaly, size):
+    table = world(3, hosts=ONE)
+    spikes = -np.arange(100, 2000, 400)
+    after = (spikes + np.arange(1, 5)[:, None]).ravel()
+    table.iloc[spikes, table.columns.get_loc("ms")] += size
+    table.iloc[after, table.columns.get_loc("ms")] = 50
+    flags = scored(anomaly, table).flag.to_numpy()
+    assert flags[spikes].all() and not flags[after].any()
+
+
+def test_the_return_from_an_outage_scores_below_the_outage(anomaly):
+    table = world(3, hosts=ONE)
+    table.loc[during(table, 30, 0.25), "rps"] = 0
+    scores = scored(anomaly, table).score
+    assert scores.loc[30.24:31].max() <= 6 < scores.loc[29.99:30.2].min()
+
+
 def test_scan_finds_a_spike_and_leaves_bursts_alone(anomaly, random):
     table = world(0, days=4, hosts=ONE)
     table.loc[-300.0, "cpu"] += 12
