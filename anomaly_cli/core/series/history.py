@@ -1,16 +1,18 @@
 """The rows that series are learnt from, in bounded memory. Histories of files can be merged."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, order_by_id
+from anomaly_cli.core.arrays import Floats, Ints, positions_by_value
 from anomaly_cli.core.groups import Groups, numbered
-from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.times import MINUTE, WEEK, Times
 
 RECENT_CELLS = 3_000_000  # shared by the groups, within the bounds on rows below
 RECENT_ROWS = (1024, 200_000)
+WAITING_CELLS = 1_000_000  # rows are dealt to their groups in batches of this size
 SEASON_SPAN = 5 * WEEK
 
 
@@ -23,9 +25,10 @@ class History:
     def __init__(self, width: int, most: int = RECENT_ROWS[1]) -> None:
         self.ids: dict[str, int] = {}
         self.first_time, self.last_time = (np.inf, np.inf), (-np.inf, -np.inf)  # an instant and its clock
-        self._width, self._most, self._held, self._settled = width, most, 0, 0
-        # Group ids, and a table whose first two lines are the instants and the clock.
-        self._parts: list[tuple[Array, Floats]] = [(np.zeros(0, np.int32), np.zeros((width + 2, 0)))]
+        self._width, self._most, self._rows_waiting = width, most, 0
+        # A table's first two lines are the instants and the clock. Each group has a list of them.
+        self._tables: defaultdict[int, list[Floats]] = defaultdict(list)
+        self._waiting: list[tuple[Ints, Floats]] = []  # with each row's group
 
     @property
     def recent(self) -> int:
@@ -42,43 +45,44 @@ class History:
         if len(codes):
             self.first_time = min(self.first_time, (*table[:2, table[0].argmin()].tolist(),))
             self.last_time = max(self.last_time, (*table[:2, table[0].argmax()].tolist(),))
-            self._keep(codes, groups.names, table)
+            used = np.bincount(codes, minlength=len(groups.names)) > 0
+            ids = numbered(list(compress(groups.names, used)), self.ids)
+            self._wait((ids[used.cumsum()[codes] - 1], table))
 
     def merge(self, later: "History") -> None:
         self.first_time = min(self.first_time, later.first_time)
         self.last_time = max(self.last_time, later.last_time)
-        for ids, table in later._parts:
-            self._keep(ids, list(later.ids), table)
+        ids = numbered(list(later.ids), self.ids)
+        for group, tables in later._tables.items():
+            self._wait(*((np.full(table.shape[1], ids[group]), table) for table in tables))
+        self._wait(*((ids[own], table) for own, table in later._waiting))
 
     def series(self) -> Iterator[tuple[str, Floats, Times]]:
         """Each group's name, values and times, oldest first. Groups come in the order of their names."""
-        self._compact()
-        names = list(self.ids)
-        for ids, table in sorted(self._parts[1:], key=lambda part: names[part[0][0]]):
-            yield names[ids[0]], table[2:].T, Times(table[0], table[1])
+        self._deal(slack=0)
+        for name, group in sorted(self.ids.items()):
+            (table,) = self._tables[group]
+            yield name, table[2:].T, Times(table[0], table[1])
 
-    def _keep(self, codes: Ints, names: list[str], table: Floats) -> None:
-        used = np.bincount(codes, minlength=len(names)) > 0
-        ids = numbered([name for name, seen in zip(names, used, strict=True) if seen], self.ids)
-        self._parts.append((ids.astype(np.int32)[used.cumsum()[codes] - 1], table))
-        self._held += len(codes)
-        if self._held > self._settled + self.recent * len(self.ids) * (0.5 if self._settled else 1.5):
-            self._compact()
+    def _wait(self, *parts: tuple[Ints, Floats]) -> None:
+        self._waiting += parts
+        self._rows_waiting += sum(len(ids) for ids, _ in parts)
+        if self._rows_waiting > min(WAITING_CELLS // (self._width + 2), self.recent * len(self.ids)):
+            self._deal(slack=self.recent // 2)
 
-    def _compact(self) -> None:
-        """Leaves one part for each group, after the empty one."""
-        ids = np.concatenate([part[0] for part in self._parts])
-        instants = np.concatenate([part[1][0] for part in self._parts])
-        order = order_by_id(ids)
-        groups = np.split(order, np.bincount(ids).cumsum()[:-1]) if len(ids) else []
-        groups = [rows[self._kept(instants[rows])] for rows in groups]
-        kept = np.concatenate([order[:0], *groups])
-        table = np.empty((self._width + 2, len(kept)))
-        for line in range(len(table)):
-            np.concatenate([part[1][line] for part in self._parts]).take(kept, out=table[line], mode="clip")
-        ends = np.cumsum([len(rows) for rows in groups], dtype=int)[:-1]
-        parts = zip(np.split(ids[kept], ends), np.split(table, ends, axis=1), strict=True)
-        self._parts[1:], self._held, self._settled = parts if groups else [], len(kept), len(kept)
+    def _deal(self, slack: int) -> None:
+        """Hand the waiting rows to their groups. Thin those that have grown by `slack` rows past `recent`."""
+        if self._waiting:
+            ids, table = (np.concatenate(each, axis=-1) for each in zip(*self._waiting, strict=True))
+            self._waiting, self._rows_waiting = [], 0
+            for group, at in positions_by_value(ids):
+                self._tables[group].append(table.take(at, axis=1))
+        recent = self.recent
+        for tables in self._tables.values():
+            rows = [table.shape[1] for table in tables]
+            if not slack or sum(rows) > max(recent, min(rows[0], 2 * recent)) + slack:
+                table = np.concatenate(tables, axis=1)
+                tables[:] = [table.take(self._kept(table[0]), axis=1)]
 
     def _kept(self, instants: Floats) -> Ints:
         order = np.argsort(instants, kind="stable")
