@@ -43,13 +43,23 @@ def finished(result: Any) -> Any:
     return list(map(finished, result)) if isinstance(result, Iterator) else result
 
 
+def _in_the_pool() -> bool:
+    """Work there cannot wait for more of it: every thread may be doing the same."""
+    return threading.current_thread().name.startswith("block_")
+
+
+def meanwhile(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Start `work` on another thread. What this gives waits for its result."""
+    return work if _in_the_pool() else _block_pool.submit(work).result
+
+
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on several threads, a bounded way ahead of the consumer.
 
     Items are drawn on a thread of their own, so a result is delivered even while
     the next item is still being waited for, as it is on a quiet pipe.
     """
-    if threading.current_thread().name.startswith("block_"):  # the pool is busy with whole files
+    if _in_the_pool():
         yield from map(function, items)
         return
     pending: SimpleQueue[Future[Result] | Exception | None] = SimpleQueue()

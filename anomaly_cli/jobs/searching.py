@@ -34,5 +34,5 @@ def best_model(
         rows.groups,
         rows.anomalous,
         seed,
-        lambda done, total: say(f"Trying model {done + 1} of {total}"),
+        lambda done, total: say(f"Tried {done} of {total} models"),
     )

@@ -33,7 +33,8 @@ class RowFeedback:
         return sorted(self.positions)
 
     def best(self, groups: Sequence[str], current: float) -> float:
-        at = np.concatenate([self.positions[group] for group in groups])
+        everyone = len(groups) == len(self.positions)
+        at = np.s_[:] if everyone else np.concatenate([self.positions[group] for group in groups])
         scores, anomalous = self.scores[at], self.anomalous[at]
         if anomalous.all():
             return self._catching(scores, current)

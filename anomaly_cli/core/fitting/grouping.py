@@ -12,6 +12,8 @@ from anomaly_cli.core.features import scaling
 from anomaly_cli.core.features.moments import Moments
 from anomaly_cli.core.features.training_sample import TrainingSample
 from anomaly_cli.core.fitting.sample import GroupSample
+from anomaly_cli.core.fitting.summary import BATCH_CELLS
+from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.settings import Settings
 from anomaly_cli.core.shared_baseline import SharedBaseline
 
@@ -68,8 +70,10 @@ def _within(rows: Floats, low: Floats, high: Floats) -> TrainingSample:
 def _standardising(rows: Floats, groups: list[Ints], sizes: Ints) -> tuple[Floats, Floats, Mask]:
     """Each group's medians, its deviations without the outliers, and whether those are its own."""
     centres, scales, spreads = np.empty((3, len(groups), rows.shape[1]))
-    for size, alike in positions_by_value(sizes):  # groups of one size are done at once
-        cells = rows[np.array([groups[at] for at in alike]).T].reshape(size, -1)
+
+    def measure(alike: Ints) -> None:
+        """Groups of one size are done at once."""
+        cells = rows[np.array([groups[at] for at in alike]).T].reshape(sizes[alike[0]], -1)
         first = scaling.clipped(cells)
         cells = np.abs(cells - first.centre)
         present, inner = np.count_nonzero(cells >= 0, axis=0), cells <= scaling.CLIP * first.scale
@@ -77,6 +81,15 @@ def _standardising(rows: Floats, groups: list[Ints], sizes: Ints) -> tuple[Float
         varied = 2 * np.count_nonzero(cells > 0, axis=0) > present
         parts = np.where(present, first.centre, np.nan), first.scale, spread * varied
         centres[alike], scales[alike], spreads[alike] = np.reshape(parts, (3, len(alike), -1))
+
+    batches = (
+        batch
+        for size, alike in positions_by_value(sizes)
+        for batch in np.array_split(
+            alike, min(len(alike) * size * rows.shape[1] // BATCH_CELLS + 1, len(alike))
+        )
+    )
+    list(ordered_map(measure, batches))
     # Where a column is mostly one value, a group's few departures say less than those of all the groups.
     usual = medians(np.where(scales > 0, scales, np.nan))
     return centres, np.where(spreads > 0, spreads, np.where(usual > 0, usual, 1)), spreads > 0

@@ -53,9 +53,9 @@ class Sample:
         return ids
 
     def _keep(self, keys: Floats, ids: Ints, rows: Floats) -> None:
-        low = keys < self._cutoffs[ids]
-        self._parts.append((keys[low], ids[low], rows[low]))
-        self._held += int(low.sum())
+        low = np.flatnonzero(keys < self._cutoffs[ids])
+        self._parts.append((keys[low], ids[low], np.ascontiguousarray(rows[low])))
+        self._held += len(low)
         if self._held > max(self.budget, self._settled) * 3 // 2:
             self.compact()
 
@@ -71,7 +71,7 @@ class Sample:
             kept = keys < self._cutoffs[ids]
         if len(self._parts) > 1 or not kept.all():
             pieces = np.split(kept, np.cumsum([len(part[0]) for part in self._parts[:-1]]))
-            rows = [self._parts.pop(0)[2][piece] for piece in pieces]
+            rows = [self._parts.pop(0)[2].compress(piece, axis=0) for piece in pieces]
             self._parts = [(keys[kept], ids[kept], np.concatenate(rows))]
         self._held = self._settled = int(kept.sum())
         return self._parts[0]

@@ -14,6 +14,7 @@ from anomaly_cli.core.fitting.supervision import cross_fitted
 from anomaly_cli.core.fitting.training import train
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.series.model import ALONE
 from anomaly_cli.core.settings import Settings
 
@@ -90,10 +91,15 @@ def search(
     scores = {name: each.scores[judged] for name, each in ready.items()}
     weights = _feature_weights(default.model, *some, labels) if len(odd) >= FEWEST_TO_WEIGH else None
     others = rivals(Settings(seed=seed), weights)
-    for done, (name, settings) in enumerate(others.items()):
-        progress(done, len(others))
+
+    def tried(settings: Settings) -> Floats | None:
         with suppress(UserError):  # these rows do not suit this model
-            scores[name] = train(summary, old.columns, settings, calibrate=groups is not None).score(*some)
+            return train(summary, old.columns, settings, calibrate=groups is not None).score(*some)
+        return None
+
+    for done, (name, found) in enumerate(zip(others, ordered_map(tried, others.values()), strict=True), 1):
+        progress(done, len(others))
+        scores |= {} if found is None else {name: found}
 
     def entry(name: str) -> Entry:
         curve = Curve.of(scores[name], labels)

@@ -12,6 +12,7 @@ from anomaly_cli.core.decision.thresholds import DEFAULT_RATE
 from anomaly_cli.core.fitting.summary import ANOMALY_ROWS, SAMPLE_ROWS, Summary
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.supervised.classifier import (
     Classifier,
     Judgement,
@@ -49,8 +50,9 @@ def cross_fitted(
         return fit_classifier(normal, rows[at], features[at], seed)
 
     classes = (np.array_split(np.flatnonzero(kind), FOLDS) for kind in (anomalous, ~anomalous))
-    for held in map(np.concatenate, zip(*classes, strict=True)):
-        scores[held] = taught(np.setdiff1d(odd, held)).score(rows[held])
+    folds = list(map(np.concatenate, zip(*classes, strict=True)))
+    held_out = ordered_map(lambda held: taught(np.setdiff1d(odd, held)).score(rows[held]), folds)
+    scores[np.concatenate(folds)] = np.concatenate(list(held_out))
     return _holding(model, taught(odd)), scores
 
 

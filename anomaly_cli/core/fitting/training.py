@@ -1,6 +1,7 @@
 """From a summary of the training rows to a model."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from anomaly_cli.core.fitting.calibrating import calibrated
 from anomaly_cli.core.fitting.grouping import group_baselines
 from anomaly_cli.core.fitting.summary import Summary
 from anomaly_cli.core.model import Model, rate_threshold
+from anomaly_cli.core.parallel import meanwhile
 from anomaly_cli.core.settings import Settings
 from anomaly_cli.core.words import count, listed
 
@@ -43,8 +45,10 @@ def train(summary: Summary, columns: Columns, settings: Settings, *, calibrate: 
         calibration, tails = calibrated(fit, own.rows, columns.sides[varying], dirty=settings.robust)
         return assemble(sample, columns, fit, calibration, None, tails)
 
-    pooled = learn(whole_sample(summary, columns), settings)
+    of_all = partial(learn, whole_sample(summary, columns), settings)
+    pooling = meanwhile(of_all) if summary.groups else of_all
     groups, shared, small = group_baselines(summary.groups, settings, learn, new_rows=True)
+    pooled = pooling()
     threshold = Threshold(pooled.detector.boundary, "sphere")
     if pooled.calibration:
         threshold = rate_threshold(pooled.calibration, columns, DEFAULT_RATE)

@@ -75,18 +75,24 @@ def _normalised(model: Model, scores: Floats) -> Floats:
 
 
 def _require_resemblance(model: Model, feedback: RowFeedback) -> None:
-    scores, normal = _normalised(model, feedback.scores), ~feedback.anomalous
+    normal = ~feedback.anomalous
     calibrated, fewest = (
         model.pooled.calibration is not None,
         FEWEST_STALE_ALONE if normal.all() else FEWEST_STALE,
     )
     threshold = _normalised(model, np.array([model.threshold.value]))[0] if calibrated else USUAL
-    each = {name: scores[at[normal[at]]] for name, at in feedback.positions.items() if normal[at].any()}
+    each = {
+        name: _normalised(
+            model, np.sort(feedback.scores[at[normal[at]]])
+        )  # sorted, they are looked up sooner
+        for name, at in feedback.positions.items()
+        if normal[at].any()
+    }
     stale = [(name, own) for name, own in each.items() if wholly_apart(own, threshold, fewest)]
     # One noisy group is what feedback is for.
     about_all = calibrated and 2 * len(each) > _fleet(model, feedback.groups)
-    if about_all and mostly_apart(scores[normal], threshold, fewest):
-        stale = [("", scores[normal])]
+    if about_all and mostly_apart(scores := np.concatenate([*each.values()]), threshold, fewest):
+        stale = [("", scores)]
     for name, own in stale:
         raise UserError(
             f"the rows labelled normal{f' of {quoted(name)}' * bool(name)} no longer resemble the model's "

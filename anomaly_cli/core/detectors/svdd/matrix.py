@@ -46,8 +46,12 @@ class Held:
         return self.whole[np.ix_(self.places[rows], self.places[columns])]
 
     def sums(self, columns: Ints, weights: Floats) -> Floats:
-        used = np.flatnonzero(weights)
-        return np.asarray(weights[used] @ self.whole[self.places[columns[used]]])[self.places]
+        if 4 * len(columns) < len(self.whole):
+            return np.asarray(weights @ self.whole[self.places[columns]])[self.places]
+        spread = np.bincount(
+            self.places[columns], weights, len(self.whole)
+        )  # cheaper than a copy of most rows
+        return np.asarray(spread @ self.whole)[self.places]
 
 
 Matrix = Computed | Held
