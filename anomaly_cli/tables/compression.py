@@ -48,7 +48,7 @@ READERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".zst": partial(pa.CompressedInputStream, compression="zstd"),
 }
 WRITERS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),
+    ".gz": lambda file: gzip.GzipFile("", "wb", 4, file, mtime=0),  # 6 takes four times as long, to save 6%
     ".bz2": partial(bz2.BZ2File, mode="wb"),
     ".xz": partial(lzma.LZMAFile, mode="wb"),
     ".zst": partial(pa.CompressedOutputStream, compression="zstd"),

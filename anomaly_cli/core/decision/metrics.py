@@ -5,28 +5,32 @@ from functools import cached_property
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.arrays import Floats, Ints, Mask, thinned
 
 Figures = dict[str, float | None]
+EVEN_POINTS = 2000
 
 
 @dataclass(frozen=True)
 class Curve:
-    """Each distinct score, highest first, with the anomalies (tp) and normal rows (fp) at or above it."""
+    """Some distinct scores, highest first, with the anomalies (tp) and normal rows (fp) at or above each.
+
+    They are those of the anomalies and their neighbours, where the curve turns, and a few from all along it.
+    """
 
     scores: Floats
     tp: Ints
     fp: Ints
+    every: Floats  # all the scores, rising
 
     @classmethod
     def of(cls, scores: Floats, anomalous: Mask) -> "Curve":
-        ordered = np.sort(scores)
-        first = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
-        distinct = ordered[first]
-        tp = np.bincount(np.searchsorted(distinct, np.sort(scores[anomalous])), minlength=len(first))[
-            ::-1
-        ].cumsum()
-        return cls(distinct[::-1], tp, len(scores) - first[::-1] - tp)
+        every, odd = np.sort(scores), np.sort(scores[anomalous])
+        beside = np.append(every.searchsorted(odd) - 1, every.searchsorted(odd, "right"))
+        kept = [odd, every.take(beside, mode="clip"), thinned(every, EVEN_POINTS), every[-1:]]
+        points = np.unique(np.concatenate(kept))[::-1]
+        tp = len(odd) - odd.searchsorted(points)
+        return cls(points, tp, len(every) - every.searchsorted(points) - tp, every)
 
     @property
     def anomalies(self) -> int:
@@ -60,7 +64,8 @@ class Curve:
 
     def figures(self, threshold: float) -> Figures:
         above = np.count_nonzero(self.scores > threshold)
-        tp, fp = (int(self.tp[above - 1]), int(self.fp[above - 1])) if above else (0, 0)
+        tp = int(self.tp[above - 1]) if above else 0
+        fp = len(self.every) - int(self.every.searchsorted(threshold, "right")) - tp
         fn, tn = self.anomalies - tp, self.normals - fp
         return {
             "tp": tp,
