@@ -140,7 +140,7 @@ PEERS = [
 ]
 
 # Title, the options of `fit`, the input (a million rows of 12 columns), and the options of `score`.
-MILLION = "plain-1000000-12.csv"
+MILLION, TENTH = "plain-1000000-12.csv", "plain-100000-12.csv"
 SHAPES = [
     ("plain", "", MILLION, ""),
     ("standard input", "", f"<(cat {MILLION})", ""),
@@ -154,6 +154,7 @@ SHAPES = [
     ("JSON Lines", "", "plain-1000000-12.jsonl", ""),
     ("Parquet", "", "plain-1000000-12.parquet", ""),
     ("Parquet, to Parquet", "", "plain-1000000-12.parquet", "-o scored.parquet"),
+    ("to gzip", "", MILLION, "-o scored.csv.gz"),
     ("500 columns, 24,000 rows", "", "plain-24000-500.csv", ""),
     ("1,000 files", "", "folder-1000000-12/*", ""),
     ("1,000 files, `--output-dir`", "", "folder-1000000-12/*", "--output-dir out"),
@@ -200,6 +201,10 @@ SCALE = [
     ("`fit`, default, 4,000 × 2,000", "", f"{FIT} plain-4000-2000.csv"),
     ("`fit`, default, 1,000 rows", "", f"{FIT} {SMALL}"),
     ("`scan`, 1,000 rows", "", f"anomaly scan -q {SMALL}"),
+    ("`score` to a workbook, 100,000 rows", f"{MULTIVARIATE} {SMALL}", f"{SCORE} {TENTH} -o book.xlsx"),
+    ("`score` from a workbook, 100,000 rows", f"{SCORE} {TENTH} -o book.xlsx", f"{SCORE} book.xlsx"),
+    ("`fit --label`, 2M rows", "", f"{FIT} --label label {LABELLED}"),
+    ("`score` with what that learnt, 2M rows", f"{FIT} --label label {LABELLED}", f"{SCORE} {LABELLED}"),
     ("`fit --robust`, 2M rows", "", f"{MULTIVARIATE} --robust {BIG}"),
     (
         "`tune --train`, 1M and 100,000 rows",
