@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from itertools import cycle, islice
 from pathlib import Path
 
 from cases import FIT, MILLION, MULTIVARIATE, PEERS, SCALE, SCORE, SHAPES
@@ -43,10 +44,7 @@ def run(command, output=os.devnull):
 
 def medians(runs, *commands):
     """The commands take turns, so that a slow spell of the machine falls on all of them."""
-    results = [
-        [run(command, name) for command, name in zip(commands, ("ours.out", "peer.out"), strict=False)]
-        for _ in range(runs)
-    ]
+    results = [list(map(run, commands, cycle(["ours.out", "peer.out"]))) for _ in range(runs)]
     return [
         [statistics.median(figure) for figure in zip(*each, strict=True)]
         for each in zip(*results, strict=True)
@@ -70,19 +68,20 @@ def beside_peers(runs, match):
 
 
 def shapes(runs, match):
-    def measure(title, fitting, table, scoring):
-        commands = [
-            command
-            for fit in (MULTIVARIATE, FIT)
-            for command in (f"{fit} {fitting} {table}", f"{SCORE} {table} {scoring}")
-        ]
-        timed = [
-            medians(1 if scoring and at % 2 == 0 else runs, command)[0] for at, command in enumerate(commands)
-        ]
-        return title, *("" if scoring and at % 2 == 0 else cell(*each) for at, each in enumerate(timed))
-
-    titles = ["shape", "`fit`, multivariate", "`score`", "`fit`, default", "`score`"]
-    print_table(titles, (measure(*case) for case in SHAPES if match in case[0]))
+    """All the shapes take turns, since each is read against the plain one."""
+    cases = [case for case in SHAPES if match in case[0]]
+    commands = [
+        command
+        for _, fitting, table, scoring in cases
+        for fit in (MULTIVARIATE, FIT)
+        for command in (f"{fit} {fitting} {table}", f"{SCORE} {table} {scoring}")
+    ]
+    cells = (cell(*figures) for figures in medians(runs, *commands))
+    rows = [[title, *islice(cells, 4)] for title, *_ in cases]
+    for row, (*_, scoring) in zip(rows, cases, strict=True):
+        if scoring:  # its fits are those of another row
+            row[1] = row[3] = ""
+    print_table(["shape", "`fit`, multivariate", "`score`", "`fit`, default", "`score`"], rows)
 
 
 def scale(runs, match):
