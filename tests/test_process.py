@@ -3,14 +3,18 @@
 import os
 import pty
 import resource
+import select
 import signal
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
-from support import shell, write
+from support import ROOT, shell, write
+
+from anomaly_cli.core import progress
 
 pytestmark = pytest.mark.usefixtures("model")
 PIPE = subprocess.PIPE
@@ -187,6 +191,37 @@ def test_long_work_shows_its_progress_and_clears_it_away(options):
         process.stdin.close()
         afterwards = everything_from(ours).rpartition("\x1b[2K")[2]  # which clears a line
     assert "Scoring" not in afterwards and ("score" in afterwards) == ("--top" in options)
+
+
+def test_watch_keeps_its_progress_while_its_lines_go_to_a_file(anomaly):
+    anomaly(f"fit {ROOT}/sample_data/train.csv -o series.npz")
+    header, *rows = (ROOT / "sample_data/test.csv").read_bytes().splitlines(keepends=True)
+    ours, theirs = pty.openpty()
+    command, shown = ["bash", "-c", "TERM=xterm anomaly watch series.npz > told.txt"], b""
+    with subprocess.Popen(command, stdin=PIPE, stderr=theirs) as process:
+        os.close(theirs)
+        process.stdin.write(b"".join([header, *rows[:-1]]))
+        process.stdin.flush()
+        while not (os.path.exists("told.txt") and "opened" in Path("told.txt").read_text()):
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.stdin.write(rows[-1])
+        process.stdin.flush()
+        while f"Watching: {len(rows):,} rows".encode() not in shown:
+            assert select.select([ours], [], [], 30)[0], "the progress has gone"
+            shown += os.read(ours, 1 << 16)
+        process.stdin.close()
+        everything_from(ours)
+
+
+@pytest.mark.parametrize(
+    ("options", "last"),
+    [("--output-dir out", "Scored 2 of 2 files: 30 rows"), ("-o out.xlsx", "Writing the workbook: 30 rows")],
+)
+def test_progress_counts_the_rows_of_all_inputs(anomaly, options, last):
+    inputs = write("x.csv", "a,b\n" + "10,20\n" * 10), write("y.csv", "a,b\n" + "10,20\n" * 20)
+    anomaly(f"score m.npz {' '.join(inputs)} {options}")
+    assert str(progress.current) == last
 
 
 def test_at_a_terminal():

@@ -41,6 +41,7 @@ def score(
     Rows are streamed: memory is bounded, and a live pipe is answered at once.
     """
     from anomaly_cli.commands import reports
+    from anomaly_cli.core import progress
     from anomaly_cli.jobs.delivery import write_files, write_table
     from anomaly_cli.jobs.runner import runner_for
     from anomaly_cli.jobs.scoring import Scoring, Tally
@@ -55,12 +56,12 @@ def score(
     sources = sources_for(files, remote=scheduler is not None)
     warn = reports.row_warnings(read_options, quiet=quiet)
     tally, failed = Tally(), 0
-    with messages.progress("Scoring", quiet=quiet) as say, runner_for(scheduler) as run:
+    with messages.progress("Scoring", quiet=quiet), runner_for(scheduler) as run:
         if output_dir is None:
             tally = write_table(job, sources, run, warn)
         else:
             for done, result in enumerate(write_files(job, sources, output_dir, run), 1):
-                say(f"Scored {done:,} of {len(sources):,} files")
+                progress.current.step = f"Scored {done:,} of {len(sources):,} files"
                 if isinstance(result, Tally):
                     tally.add(result)
                     for problem in result.problems:

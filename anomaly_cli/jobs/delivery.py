@@ -101,7 +101,7 @@ def _write(job: Scoring, writer: Writer, pieces: Iterable[Piece], stream: Binary
         if top and stream.isatty() and output.format is None:
             from anomaly_cli.output.ranking import ranking_table
 
-            messages.end_progress()
+            messages.make_way(stream)
             stream.write(ranking_table(writer, top, order).encode())
         elif top:
             put(pa.concat_arrays([writer.lines(part) for part in top]).take(order))

@@ -106,7 +106,7 @@ class Watching:
         if not news.events:
             return False
         lines = [self.writer.line(*told, zoned=self.watcher.zoned) for told in news.events]
-        messages.end_progress()
+        messages.make_way(stream)
         text = "".join([self._header, *lines])
         stream.write((printable(text, lines=True) if stream.isatty() else text).encode())
         stream.flush()

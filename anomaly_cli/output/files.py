@@ -2,12 +2,14 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
+from anomaly_cli.core import progress
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import printable
 from anomaly_cli.output import messages
@@ -76,8 +78,7 @@ def sink(stream: BinaryIO, path: str, writer: Writer) -> Iterator[Put]:
 
         def put(lines: pa.Array | None) -> None:
             nonlocal header
-            if not stream.seekable():  # a terminal, or a pipe that may end at one
-                messages.end_progress()
+            messages.make_way(stream)
             for part in (header, b"" if lines is None else joined(lines)):
                 (packed or stream).write(
                     printable(bytes(part).decode(), lines=True).encode() if terminal else part
@@ -124,11 +125,14 @@ def _workbook(stream: BinaryIO, schema: pa.Schema) -> Iterator[Put]:
     yield put
     book = Workbook(write_only=True)
     sheet = book.create_sheet("scores")
+    progress.current.begin("Writing the workbook")
+    sys.setswitchinterval(5e-4)  # a thread that writes this often would keep the spinner and Ctrl-C waiting
     try:
         sheet.append([_cell(sheet, name, numbers=False) for name in schema.names])
         for part in parts:
             for row in zip(*(column.to_pylist() for column in part.flatten()), strict=True):
                 sheet.append([_cell(sheet, value) for value in row])
+                progress.current.rows += 1
     finally:
         book.save(stream)  # which also removes its temporary file
 

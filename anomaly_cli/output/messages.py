@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import BinaryIO
 
 import click
 
@@ -59,12 +60,13 @@ def progress(step: str, *, quiet: bool) -> Iterator[Callable[[str], None]]:
     try:
         yield current.begin
     finally:
-        end_progress()
+        _spinner.close()
 
 
-def end_progress() -> None:
-    """Clear the spinner away, before something else writes to the terminal."""
-    _spinner.close()
+def make_way(stream: BinaryIO) -> None:
+    """Clear the spinner away before writing to a terminal, or to a pipe that may end at one."""
+    if stream.isatty() or not stream.seekable():
+        _spinner.close()
 
 
 def _spin(ended: threading.Event) -> None:
