@@ -50,7 +50,7 @@ READERS: dict[str, Callable[[IO[bytes]], Any]] = {
 WRITERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 4, file, mtime=0),  # 6 takes four times as long, to save 6%
     ".bz2": partial(bz2.BZ2File, mode="wb"),
-    ".xz": partial(lzma.LZMAFile, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb", preset=1),  # 6 takes ten times as long, to save 15%
     ".zst": partial(pa.CompressedOutputStream, compression="zstd"),
 }
 
