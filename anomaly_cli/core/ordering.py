@@ -78,6 +78,20 @@ def is_newest_first(rows: Timed, fewest: int = 0) -> bool:
     return bool((changes < 0).sum() > max(3 * (changes > 0).sum(), fewest))
 
 
+def is_shuffled(rows: Timed, fewest: int = 0) -> bool:
+    """Whether time goes backwards, and many rows do not follow their group's last one in time.
+
+    That may hold for an untidy log too, but there the lower half of the rows is the later one.
+    """
+    rows = rows[~np.isnan(rows.times.instants)]
+    runs, (upper, lower) = Runs(rows.named.codes), np.array_split(rows.times.instants, 2)
+    if not len(lower) or (lower < np.median(upper)).mean() < 1 / 4:
+        return False
+    ranks = np.unique(runs.ids + 1j * rows.times.instants[runs.order], return_inverse=True)[1]
+    steps = np.diff(ranks)[runs.rank[1:] > 0]
+    return bool((steps < 0).sum() > fewest and ((steps < 0) | (steps > 1)).mean() > 1 / 4)
+
+
 def mostly_before(rows: Timed, others: Timed) -> bool:
     """Whether most of these rows are no later than their group's newest among the `others`."""
     both = Timed.joined([others, rows])

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, TypeVar
 from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.explain import explain
 from anomaly_cli.core.model import Model
-from anomaly_cli.core.ordering import is_newest_first, mostly_before
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.reasons import Reason
 from anomaly_cli.jobs.runner import Runner, run_here
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     from anomaly_cli.output.recording import Recording
 
 Result = TypeVar("Result")
-FEWEST_LIVE_STEPS = 3  # a pipe that seems newest first is read to its end, which one late row must not cause
 
 
 @dataclass(frozen=True)
@@ -86,33 +84,12 @@ class Judging:
         return chain.from_iterable(run(_finished, tasks, (self, finish)))
 
     def _in_order(self, inputs: Iterable[Iterable[Rows]], *, live: bool) -> Iterator[Judged]:
-        """The one stage that holds state. It starts afresh at an input that goes back in time."""
-        from anomaly_cli.core.tracker import Tracker
-        from anomaly_cli.output.recording import Recording
+        from anomaly_cli.jobs.sequencing import Sequencer
 
-        tracker, last = Tracker(self.model, detail=self.detail), None
-        recording = Recording(self.model) if self.recorded else None
-        for blocks in map(iter, inputs):
-            if (first := next(blocks, None)) is None:
-                continue
-            rest: Iterable[Rows] = chain([first], blocks)
-            if backwards := is_newest_first(first.timed, FEWEST_LIVE_STEPS * live):
-                rest = list(rest)[::-1]
-                first = rest[0]
-            if last and mostly_before(first.timed, last.timed):
-                tracker = Tracker(self.model, detail=self.detail)
-                if recording:
-                    recording.start_afresh()
-            held, way = [], slice(None, None, -1 if backwards else 1)
-            for last in rest:
-                rows = last.timed[way]
-                verdicts = tracker.judge(rows.values, rows.groups, rows.times)
-                if recording:
-                    recording.follow(verdicts)
-                held.append(Judged(self.model, last, verdicts.scores[way], verdicts[way], recording))
-                if not backwards:
-                    yield held.pop()
-            yield from reversed(held)
+        sequencer = Sequencer(self.model, detail=self.detail, recorded=self.recorded)
+        for blocks in inputs:
+            for rows, verdicts in sequencer.follow(iter(blocks), live=live):
+                yield Judged(self.model, rows, verdicts.scores, verdicts, sequencer.recording)
 
 
 def _parsed(judging: Judging, bundle: Sequence[Source]) -> Iterator[Iterator[Rows]]:

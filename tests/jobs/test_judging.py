@@ -1,5 +1,6 @@
 """A series gets the same scores however its rows are read."""
 
+import select
 import subprocess
 
 import numpy as np
@@ -32,6 +33,34 @@ def test_blocks_pipes_and_reasons_change_no_score(anomaly, whole, request):
 def test_a_newest_first_file_gets_the_same_scores_and_reasons_in_its_own_order(anomaly, whole, small_blocks):
     backwards = anomaly("score m.npz --explain", write("y.csv", text(eventful()[::-1]))).rows()
     assert backwards[::-1] == anomaly("score m.npz x.csv --explain").rows()
+
+
+@pytest.mark.parametrize("key", ["chance", "cpu", "whole cpu"])
+def test_a_file_in_no_order_of_time_gets_the_same_scores_and_reasons(anomaly, whole, random, key, request):
+    table = eventful()
+    keys = {"chance": random.random(len(table)), "cpu": table.cpu, "whole cpu": table.cpu.round()}
+    order = np.argsort(np.asarray(keys[key]), kind="stable")
+    rows = anomaly("score m.npz x.csv --explain").rows()
+    mixed = anomaly("score m.npz --explain", write("y.csv", text(table.iloc[order])))
+    assert mixed.rows() == [rows[at] for at in order]
+    assert shell("anomaly score m.npz --explain < y.csv").stdout == mixed.out
+    request.getfixturevalue("small_blocks")
+    np.testing.assert_array_equal(anomaly("score m.npz y.csv x.csv").scores, [*whole[order], *whole])
+
+
+def test_runs_over_the_same_times_are_followed_one_after_the_other(anomaly, whole):
+    twice = write("y.csv", text(pd.concat([eventful(), eventful()])))
+    np.testing.assert_array_equal(anomaly("score m.npz", twice).scores[: len(whole)], whole)
+
+
+def test_an_untidy_live_log_is_answered_before_it_ends(whole, random):
+    table = fleet(1000, 1300)
+    table = table.iloc[np.argsort(np.arange(len(table)) + random.normal(0, 15, len(table)))]
+    command = ["anomaly", "score", "m.npz", "--format", "scores"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        print(text(table), end="", file=process.stdin, flush=True)
+        assert select.select([process.stdout], [], [], 30)[0]
+        assert len(process.communicate()[0].split()) == len(table)
 
 
 def test_a_file_sorted_by_host_gets_the_same_scores(anomaly, whole, small_blocks):

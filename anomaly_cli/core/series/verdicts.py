@@ -55,6 +55,11 @@ class Verdicts:
         parts = (getattr(self, each.name) for each in fields(self)[2:])
         return Verdicts(self.columns, self.groups and self.groups[rows], *(part[rows] for part in parts))
 
+    def __setitem__(self, rows: Ints, part: "Verdicts") -> None:
+        for each in fields(self)[3:]:
+            if len(array := getattr(self, each.name)):
+                array[rows] = getattr(part, each.name)
+
     @cached_property
     def observed(self) -> Floats:
         """For each of the model's columns, in the user's unit. A counter's is its rate in a second."""

@@ -1,0 +1,57 @@
+"""The one stage that holds state: it takes the rows of a series in the order of their times."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+
+from anomaly_cli.core.model import Model
+from anomaly_cli.core.ordering import Timed, is_newest_first, is_shuffled, mostly_before
+from anomaly_cli.core.series.verdicts import Verdicts
+from anomaly_cli.core.tracker import Tracker
+from anomaly_cli.output.recording import Recording
+from anomaly_cli.tables.rows import Rows
+
+# A pipe that seems out of order is read to its end. That takes more steps back than late rows would make.
+LIVE_NEWEST_FIRST, LIVE_SHUFFLED = 3, 100
+
+
+class Sequencer:
+    """A series goes on from one input to the next, and starts afresh at one that goes back in time."""
+
+    def __init__(self, model: Model, *, detail: bool, recorded: bool) -> None:
+        self._model, self._detail, self._tracker = model, detail, Tracker(model, detail=detail)
+        self._last: Timed | None = None
+        self.recording = Recording(model) if recorded else None
+
+    def follow(self, blocks: Iterator[Rows], *, live: bool) -> Iterator[tuple[Rows, Verdicts]]:
+        """One input's blocks, in its own order. All are held if the first shows it to be out of order."""
+        if (first := next(blocks, None)) is None:
+            return
+        if is_newest_first(first.timed, LIVE_NEWEST_FIRST * live):
+            held = enumerate(reversed([first, *blocks]))
+            yield from [(rows, self._judge(rows.timed[::-1], begins=not at)[::-1]) for at, rows in held][::-1]
+        elif is_shuffled(first.timed, LIVE_SHUFFLED * live):
+            yield from self._by_time([first, *blocks])
+        else:
+            for at, rows in enumerate(chain([first], blocks)):
+                yield rows, self._judge(rows.timed, begins=not at)
+
+    def _by_time(self, blocks: list[Rows]) -> Iterator[tuple[Rows, Verdicts]]:
+        rows = Timed.joined([block.timed for block in blocks])
+        order = np.argsort(rows.times.instants, kind="stable")
+        found, end = Verdicts.blank(self._model.columns, rows.groups, rows.times, detail=self._detail), 0
+        for at, part in enumerate(np.array_split(order, len(blocks))):
+            found[part] = self._judge(rows[part], begins=not at)
+        for block in blocks:
+            yield block, found[end : (end := end + len(block.values))]
+
+    def _judge(self, rows: Timed, *, begins: bool) -> Verdicts:
+        if begins and self._last and mostly_before(rows, self._last):
+            self._tracker = Tracker(self._model, detail=self._detail)
+            if self.recording:
+                self.recording.start_afresh()
+        self._last, verdicts = rows, self._tracker.judge(rows.values, rows.groups, rows.times)
+        if self.recording:
+            self.recording.follow(verdicts)
+        return verdicts
