@@ -1,6 +1,6 @@
 """A file's rows as a model sees them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
@@ -29,6 +29,7 @@ from anomaly_cli.tables.source import Source
 from anomaly_cli.tables.times import joined_cells, read_times
 
 Result = TypeVar("Result")
+BLOCK_INDICATORS = 1 << 21
 # What a reader's caller needs of the times. With "dates", not even one day's date may be in doubt.
 # With "shown", dates that are in doubt are left unread.
 Dependence = Literal["none", "shown", "order", "dates"]
@@ -144,8 +145,14 @@ class RowReader:
                 order.look(joined_cells(block.texts(self._at(self._time))))
                 if self._times != "shown" and order.doubtful_days > (self._times != "dates"):
                     raise order.error()
-            progress.current.rows += len(block)
-            yield block, None if self._times == "shown" and len(order.doubtful) else order.reading
+            for part in self._parts(block):
+                progress.current.rows += len(part)
+                yield part, None if self._times == "shown" and len(order.doubtful) else order.reading
+
+    def _parts(self, block: Block) -> Iterable[Block]:
+        """A category takes few bytes in the input, but becomes a feature for each of its levels."""
+        parts = len(block) * (len(self.columns.owners) - len(self.columns.names)) // BLOCK_INDICATORS + 1
+        return map(block.take, np.array_split(np.arange(len(block)), parts)) if parts > 1 else [block]
 
     def read(self, block: Block, day_first: bool | None) -> Rows:
         columns, named = self.columns, self._at(self._named) + ([self._label_at] if self.label else [])

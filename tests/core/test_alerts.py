@@ -5,6 +5,7 @@ import pytest
 from support import correlated, every_model, fit_and_score, write, write_csv
 
 from anomaly_cli.core.fitting import summary
+from anomaly_cli.tables.rows import RowReader
 
 EXPLAINED = "--explain --format jsonl"
 
@@ -146,6 +147,18 @@ def test_categorical_columns(anomaly, random, kind):
     ]
     assert rows[4]["anomaly_reason"] == ("" if kind == "gaussian" else "unusual status=404 (expected 200)")
     assert "more than 100" in anomaly("fit train.csv -o m.npz --categorical a", code=2).err
+
+
+@pytest.mark.parametrize("name", ["x.csv", "x.jsonl", "x.parquet"])
+def test_many_indicators_shorten_the_blocks_and_change_no_result(anomaly, random, monkeypatch, name):
+    write_csv("train.csv", random.normal(size=(500, 2)), status=random.integers(0, 20, 500))
+    anomaly("fit train.csv -o m.npz --categorical status --model gaussian")
+    anomaly(f"score m.npz train.csv -o {name}")
+    whole, sizes, read = anomaly(f"score m.npz {name} --explain").out, [], RowReader.read
+    monkeypatch.setattr("anomaly_cli.tables.rows.BLOCK_INDICATORS", 1000)
+    monkeypatch.setattr(RowReader, "read", lambda *task: sizes.append(len(task[1])) or read(*task))
+    assert anomaly(f"score m.npz {name} --explain").out == whole
+    assert sum(sizes) == 500 and max(sizes) <= 1000 / 20
 
 
 def test_a_category_seen_only_in_anomalies_is_new(anomaly):
