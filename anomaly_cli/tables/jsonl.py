@@ -1,6 +1,7 @@
 """JSON Lines: one object a line. A nested key is the column `a.b`, and an absent one a missing value."""
 
 import json
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,10 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from anomaly_cli.core.arrays import Ints
+from anomaly_cli.core.arrays import Ints, Mask
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.tables.block import MAX_NESTING, Block, Layout, frame_of
-from anomaly_cli.tables.cells import joined, mask
+from anomaly_cli.tables.cells import as_text, joined, mask
 from anomaly_cli.tables.csv.records import split_records
 from anomaly_cli.tables.names import FLAG, REASON, SCORE, earlier_output, locate
 from anomaly_cli.tables.options import ReadOptions
@@ -31,7 +32,9 @@ EARLIER_SCORES = (
     rf'(?:, *"{REASON}(?:#\d+)?": *\[(?:"(?:\\.|[^"\\])*"|[^"\]])*\])?'
 )
 Path = tuple[str, ...]
-_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+Cells = dict[int, pa.Array]
+_TYPES = {float: pa.float64(), int: pa.int64(), str: pa.string(), bool: pa.bool_()}
+_INITIALS = {pa.string(): '"', pa.bool_(): "tf"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,15 @@ class Keys(Layout):
         kinds = self.kinds[column]
         if kinds == {int, float} or (numeric and kinds != {str}):
             return pa.float64()
-        return _TYPES.get(next(iter(kinds), str), pa.string())
+        return next((_TYPES[kind] for kind in _TYPES if kind in kinds), pa.string())
+
+    def odd_line(self, types: dict[int, pa.DataType]) -> str:
+        """A pattern for most lines that are no object, or in which a column has not its type."""
+        patterns = [r"^\s*[^\s{]", r"[^\s}]\s*$"]
+        for kind in set(types.values()):
+            keys = (re.escape(path[-1]) for at in types if types[at] == kind for path in self.paths[at])
+            patterns.append(rf'"(?:{"|".join(keys)})"\s*:\s*[^\sn{_INITIALS.get(kind, "0-9NI-")}]')
+        return "|".join(patterns)
 
 
 class JsonTable:
@@ -94,22 +105,33 @@ class JsonBlock(Block):
     layout: Keys
 
     def _parse(self, numeric: Sequence[int], textual: Sequence[int]) -> tuple[Self, pd.DataFrame]:
-        with suppress(pa.ArrowException, ValueError):
-            return self, frame_of(self._in_bulk(numeric, textual, others="ignore"), numeric)
-        objects = self._objects()  # a bad line, an array, or a key whose type changes
+        odd, cells = self._sifted(numeric, textual, others="ignore")
+        if not odd.any():
+            return self, frame_of(cells, numeric)
+        objects = dict(zip(np.flatnonzero(odd).tolist(), self._objects(odd), strict=True))
         by_name = [
-            {} if isinstance(each, str) else {".".join(k): v for k, v in each.items()} for each in objects
+            {} if isinstance(each, str) else {".".join(k): v for k, v in each.items()}
+            for each in objects.values()
         ]
-        cells = {
-            at: pa.array([self._text(each.get(self.layout.titles[at])) for each in by_name], pa.string())
-            for at in (*numeric, *textual)
-        }
-        bad = np.array([isinstance(each, str) for each in objects])
+        places, bad = np.argsort(np.argsort(odd, kind="stable")), np.zeros(len(self), bool)
+        for at, usual in cells.items():
+            values = [each.get(self.layout.titles[at]) for each in by_name]
+            cells[at] = self._joined(usual, values).take(places)
+        bad[odd] = [isinstance(each, str) for each in objects.values()]
         return self.rejecting(bad, None, lambda row: str(objects[row])), frame_of(cells, numeric)
 
-    def _in_bulk(self, numeric: Sequence[int], textual: Sequence[int], others: str) -> dict[int, pa.Array]:
+    def _sifted(self, numeric: Sequence[int], textual: Sequence[int], others: str) -> tuple[Mask, Cells]:
+        """The lines that Arrow cannot read, which take 20 times as long, and the cells of the rest."""
         types = {at: self.layout.type_of(at, numeric=False) for at in textual}
         types |= {at: self.layout.type_of(at, numeric=True) for at in numeric}
+        with suppress(pa.ArrowException, ValueError):
+            return np.zeros(len(self), bool), self._in_bulk(types, others)
+        with suppress(pa.ArrowException, ValueError):
+            odd = mask(pc.match_substring_regex(self.records, self.layout.odd_line(types)))
+            return odd, self.take(np.flatnonzero(~odd))._in_bulk(types, others)
+        return np.ones(len(self), bool), dict.fromkeys(types, pa.array([], pa.string()))
+
+    def _in_bulk(self, types: dict[int, pa.DataType], others: str) -> Cells:
         schema = pa.schema(
             _fields([(path, kind) for at, kind in types.items() for path in self.layout.paths[at]])
         )
@@ -131,8 +153,16 @@ class JsonBlock(Block):
             for at in types
         }
 
-    def _objects(self) -> list[dict[Path, Any] | str]:
-        return list(map(_flattened, self.records.to_pylist()))
+    def _objects(self, rows: Mask) -> list[dict[Path, Any] | str]:
+        return list(map(_flattened, self.records.filter(rows).to_pylist()))
+
+    def _joined(self, usual: pa.Array, values: list[Any]) -> pa.Array:
+        """Cells that Arrow has read, and then the values of odd lines. As text, unless all are numbers."""
+        if usual.type == pa.float64():
+            if all(value is None or type(value) is float for value in values):
+                return pa.concat_arrays([*usual.chunks, pa.array(values, pa.float64())])
+            usual = pc.replace_substring(as_text(usual), ".", self.decimal or ".")
+        return pa.concat_arrays([as_text(usual), pa.array(map(self._text, values), pa.string())])
 
     def _text(self, value: Any) -> bytes | None:
         if isinstance(value, float):
@@ -155,10 +185,8 @@ class JsonBlock(Block):
         return pc.binary_join_element_wise(texts, pc.if_else(empty, "", ","), "")
 
     def other_names(self) -> list[str]:
-        with suppress(pa.ArrowException, ValueError):
-            self._in_bulk((), range(len(self.layout.titles)), others="error")
-            return []
-        objects = (each for each in self._objects() if not isinstance(each, str))
+        odd, _ = self._sifted((), range(len(self.layout.titles)), others="error")
+        objects = (each for each in self._objects(odd) if not isinstance(each, str))
         filled = {".".join(path) for each in objects for path, value in each.items() if value is not None}
         return sorted(filled - set(self.layout.titles))
 

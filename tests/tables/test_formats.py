@@ -12,6 +12,7 @@ import pytest
 from support import shell, write
 
 from anomaly_cli.tables import excel, source
+from anomaly_cli.tables.jsonl import JsonBlock, Keys
 
 SAVERS = {
     "jsonl": lambda frame, name: frame.to_json(name, orient="records", lines=True, date_format="iso"),
@@ -77,6 +78,22 @@ def test_nested_keys_are_columns_and_absent_ones_missing(anomaly):
     assert (found["columns"], found["mean"]) == (["took.db", "n"], [3, 5])
     assert anomaly("score m.npz", write("y.jsonl", '{"n": 5}\n')).jsonl[0]["is_anomaly"] == 0
     assert "no columns 'took.db', 'n'" in anomaly("score m.npz", write("y.jsonl", '{"m": 5}\n'), code=2).err
+
+
+@pytest.mark.parametrize("odd", ['"n/a"', '"12.5"', "12", "null", "[1]", '{"c": 1}', "true", "1.e"])
+@pytest.mark.usefixtures("model")
+def test_only_odd_lines_are_read_one_by_one_and_with_the_same_result(anomaly, random, monkeypatch, odd):
+    lines = [json.dumps({"a": a, "b": b, "id": 7}) for a, b in random.normal([10, 20], 1, (60, 2)).tolist()]
+    lines[5], lines[20], lines[40] = f'{{"a": {odd}, "b": 20.5, "id": "x"}}', lines[20][:9], "starting up"
+    write("x.jsonl", "\n".join([*lines, ""]))
+    slowly, objects = [], JsonBlock._objects
+    monkeypatch.setattr(JsonBlock, "_objects", lambda *task: slowly.append(task[1].sum()) or objects(*task))
+    sifted = anomaly("score m.npz x.jsonl --format csv", code=2)
+    # No pattern finds every broken line, and Arrow has no type for a key with both objects and values.
+    assert max(slowly) == (60 if odd in ("1.e", '{"c": 1}') else 3)
+    assert "line 21: not a JSON object" in sifted.err
+    monkeypatch.setattr(Keys, "odd_line", lambda *_: "")
+    assert anomaly("score m.npz x.jsonl --format csv", code=2) == sifted and max(slowly) == 60
 
 
 def test_keys_that_start_late_are_used_or_named(anomaly):
