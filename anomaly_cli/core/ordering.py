@@ -71,10 +71,19 @@ class Runs:
         return result
 
 
+def _changes(rows: Timed) -> Floats:
+    """Of the time, from each row to the next of its group."""
+    runs = Runs(rows.named.codes)
+    return np.asarray(np.diff(rows.times.instants[runs.order])[runs.rank[1:] > 0])
+
+
+def is_chronological(rows: Timed) -> bool:
+    return bool((_changes(rows) > 0).all())
+
+
 def is_newest_first(rows: Timed, fewest: int = 0) -> bool:
     """Whether time goes backwards within the groups, and more often than one late row would make it."""
-    runs = Runs(rows.named.codes)
-    changes = np.diff(rows.times.instants[runs.order])[runs.rank[1:] > 0]
+    changes = _changes(rows)
     return bool((changes < 0).sum() > max(3 * (changes > 0).sum(), fewest))
 
 

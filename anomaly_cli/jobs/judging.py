@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.explain import explain
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.ordering import is_chronological
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.reasons import Reason
 from anomaly_cli.jobs.runner import Runner, run_here
@@ -93,7 +94,7 @@ class Judging:
 
 
 def _parsed(judging: Judging, bundle: Sequence[Source]) -> Iterator[Iterator[Rows]]:
-    return map(iter, read_bundle(bundle, judging.reader, apart=True))
+    return map(iter, read_bundle(bundle, judging.reader, apart=lambda rows: not is_chronological(rows.timed)))
 
 
 def _finished(job: tuple[Judging, Callable[[Judged], Result]], bundle: Sequence[Source]) -> Iterator[Result]:

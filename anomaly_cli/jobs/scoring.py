@@ -113,7 +113,7 @@ class Scoring:
     def open(self, bundle: Sequence[Source]) -> list[tuple[Writer, Iterator[Piece]]]:
         """The scored rows of each input on its own."""
         judging, opened = self.judging, []
-        for reader in read_bundle(bundle, judging.reader, apart=True):
+        for reader in read_bundle(bundle, judging.reader, apart=lambda _: True):
             finish = partial(self._piece, writer := self.writer(reader.layout))
             opened.append((writer, judging.file(finish, reader, live=bundle[0].is_stream)))
         return opened

@@ -65,9 +65,11 @@ class _Task(NamedTuple):
 
 
 def read_bundle(
-    bundle: Sequence[Source], reader_for: Callable[[Source], RowReader], *, apart: bool = False
+    bundle: Sequence[Source],
+    reader_for: Callable[[Source], RowReader],
+    apart: Callable[[Rows], bool] = lambda _: False,
 ) -> Sequence[Reader]:
-    """A reader for each input. Unless they are kept `apart`, one may have the rows of those after it."""
+    """A reader for each input. One may have the rows of those after it, unless they must stay `apart`."""
     if len(bundle) == 1:
         return [reader_for(bundle[0])]
     readers, tasks = [], []
@@ -82,7 +84,7 @@ def read_bundle(
         if rows is None or rows.block.problems:  # each file names its own faults
             for task in alike:
                 parsed[task.place].rows.append(readers[task.place].read(task.block, task.day_first))
-        elif apart and rows.block.inputs:
+        elif rows.block.inputs and apart(rows):
             for at, own in positions_by_value(rows.block.inputs.codes):
                 parsed[alike[at].place].rows.append(rows.take(own))
         else:

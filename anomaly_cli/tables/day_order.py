@@ -8,10 +8,13 @@ from anomaly_cli.core.arrays import Floats, thinned
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.times import DAY
 from anomaly_cli.core.words import quoted
+from anomaly_cli.tables.block import Block
 from anomaly_cli.tables.cells import as_text
-from anomaly_cli.tables.times import read_times
+from anomaly_cli.tables.csv.block import CsvBlock
+from anomaly_cli.tables.times import joined_cells, read_times
 
 SWAPPABLE = r"^\W*(?:[A-Za-z]+,? +)?\d\d?[-/ ]\d\d?[-/ ]\d"
+IN_A_ROW = r"(?:^-?|[^\d-]|\D-)\d\d?[-/ ]\d\d?[-/ ]\d"  # finds all those, but not 2026-03-04 5:00
 MOST_CELLS = 2000
 CLEARLY = 5  # how many times more even one reading must be. The wrong one turns a night into a month
 ADVICE = "Say how it is written, such as --time-format '%d/%m/%Y %H:%M' or --time-format '%m/%d/%Y %H:%M'."
@@ -25,6 +28,13 @@ class DayOrder:
         self.day_first: bool | None = None
         self.settled = False  # also once the times have proved to be of another form
         self.doubtful = pa.array([], pa.string())  # the distinct cells that read either way, while unsettled
+
+    def look_in(self, block: Block, columns: list[int]) -> None:
+        """A search of the rows as typed usually spares parsing them twice, which counts with many files."""
+        if isinstance(block, CsvBlock) and len(columns) == 1 and not len(self.doubtful):
+            self.settled = not pc.match_substring_regex(block.records, IN_A_ROW).true_count
+        if not self.settled:
+            self.look(joined_cells(block.texts(columns)))
 
     def look(self, cells: pa.Array) -> None:
         cells = as_text(cells).unique()

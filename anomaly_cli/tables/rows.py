@@ -142,7 +142,7 @@ class RowReader:
             if self._source.skipped_lines:
                 block = replace(block, lines=block.lines + self._source.skipped_lines)
             if self._time and not (order.settled or self._time_format):
-                order.look(joined_cells(block.texts(self._at(self._time))))
+                order.look_in(block, self._at(self._time))
                 if self._times != "shown" and order.doubtful_days > (self._times != "dates"):
                     raise order.error()
             for part in self._parts(block):

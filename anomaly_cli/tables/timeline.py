@@ -165,7 +165,7 @@ class _Look:
             near = (own >= np.nanmin(top)) & (own <= np.nanmax(top))
             instants.append(own[near])
             parts.append([column.filter(near) for column in cells[len(time) :]])
-            ended = len(self.sources) == 1 and not (lopsided or near[len(near) // 2 :].any())
+            ended = not (lopsided or near[len(near) // 2 :].any())
             if ended or sum(map(len, instants)) > FLEET_ROWS:
                 break
         codes = (distinct_cells(pa.concat_arrays(cells))[0] for cells in zip(*parts, strict=True))

@@ -91,6 +91,19 @@ def test_a_fit_counts_every_row(anomaly, files):
     assert found["covariance"] == pytest.approx(np.cov(rows.T, bias=True))
 
 
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M", "%d/%m/%Y %H:%M", "[%d-%m-%Y %H:%M]"])
+def test_files_in_the_order_of_time_are_one_series(anomaly, both, form):
+    def saved(name, rows, files):
+        rows = rows.assign(at=pd.to_datetime(rows["at"]).dt.strftime(form))
+        parts = np.array_split(np.arange(len(rows)), files)
+        return [write(f"{name}{number}.csv", text(rows.iloc[at])) for number, at in enumerate(parts)]
+
+    found = anomaly("fit -o m.npz --json", *saved("train", fleet(1000, 2000), 40)).json
+    assert (found["by"], found["first_time"]) == ("host", "2026-03-08T22:40:00")
+    whole = anomaly("score m.npz --explain", *saved("whole", fleet(2000, 2400), 1)).out
+    assert both("score m.npz --explain", saved("part", fleet(2000, 2400), 40))[0].out == whole
+
+
 def test_each_file_of_a_series_keeps_its_own_order(anomaly, both):
     anomaly("fit -o m.npz", write("train.csv", text(fleet(0, 1000))))
     rows = eventful()
