@@ -152,6 +152,7 @@ SHAPES = [
     ("10% missing cells", "", "gaps-1000000-12.csv", ""),
     ("a unit in every cell", "", "units-1000000-12.csv", ""),
     ("JSON Lines", "", "plain-1000000-12.jsonl", ""),
+    ("JSON Lines, text in 1% of the rows", "", "dashes-1000000-12.jsonl", ""),
     ("Parquet", "", "plain-1000000-12.parquet", ""),
     ("Parquet, to Parquet", "", "plain-1000000-12.parquet", "-o scored.parquet"),
     ("to gzip", "", MILLION, "-o scored.csv.gz"),
@@ -189,7 +190,9 @@ SCALE = [
         for title, table in (
             ("50 hosts, 2M rows", FLEET),
             ("50 hosts, 20M rows", "fleet-20000000-5.csv"),
+            ("50 hosts, 2M rows in 1,000 files", "minutes-2000000-5/*"),
             ("1,000 hosts, 2M rows", "swarm-2000000-5.csv"),
+            ("1,000 hosts that each miss 5% of those", "ragged-2000000-5.csv"),
         )
         for case in (
             (f"series `fit`, {title}", "", f"{FIT} {table}"),
@@ -198,6 +201,22 @@ SCALE = [
         )
     ),
     ("series `score --explain`, 50 hosts, 2M rows", f"{FIT} {FLEET}", f"{SCORE} {FLEET} --explain"),
+    ("series `score`, 50 hosts, 1M shuffled rows", f"{FIT} {FLEET}", f"{SCORE} shuffled-1000000-5.csv"),
+    (
+        "`score`, a category of 50 levels, 2M rows",
+        f"{FIT} --no-time --categorical host {FLEET}",
+        f"{SCORE} {FLEET}",
+    ),
+    (
+        "`score --explain`, 1M rows that are all flagged",
+        f"{FIT} {MILLION} --threshold 0",
+        f"{SCORE} {MILLION} --explain",
+    ),
+    *(
+        (f"`score` {way} `.{ending}`, 1M rows", f"{MULTIVARIATE} {SMALL}", f"{SCORE} {files}.csv.{ending}")
+        for ending in ("zst", "bz2", "xz")
+        for way, files in (("to", f"{MILLION} -o packed"), ("from", "packed"))
+    ),
     ("`fit`, default, 4,000 × 2,000", "", f"{FIT} plain-4000-2000.csv"),
     ("`fit`, default, 1,000 rows", "", f"{FIT} {SMALL}"),
     ("`scan`, 1,000 rows", "", f"anomaly scan -q {SMALL}"),

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 CHUNK_CELLS = 6_000_000
-HOSTS = {"metric": 1, "fleet": 50, "appended": 50, "swarm": 1000}  # the kinds that are series
+HOSTS = {"metric": 1, "fleet": 50, "appended": 50, "shuffled": 50, "swarm": 1000, "ragged": 1000}
 
 
 def frame(kind, rows, width, random):
@@ -52,10 +52,22 @@ def series(rows, width, hosts, random, first=0):
 def write(path):
     kind, rows, width = path.name.partition(".")[0].split("-")
     rows, width, random = int(rows), int(width), np.random.default_rng(1)
-    if kind in HOSTS:
+    if kind == "minutes":
+        path.mkdir()
+        for number, table in enumerate(series(rows, width, 50, random).iter_slices(rows // 1000)):
+            table.write_csv(path / f"{number:04}.csv")
+        return
+    if kind == "dashes":
+        lines = frame(kind, rows, width, random).write_ndjson().splitlines(keepends=True)
+        lines[::100] = ['{"m0":"-",' + line.partition(",")[2] for line in lines[::100]]
+        path.write_text("".join(lines))
+        return
+    if kind in HOSTS:  # the series
         first = 2_000_000 * (kind == "appended")
         for start in range(0, rows, CHUNK_CELLS // width):
             table = series(min(rows - start, CHUNK_CELLS // width), width, HOSTS[kind], random, first + start)
+            table = table[random.permutation(len(table))] if kind == "shuffled" else table
+            table = table.filter(random.random(len(table)) > 0.05) if kind == "ragged" else table
             with path.open("ab") as file:
                 table.write_csv(file, include_header=not start)
         return
