@@ -59,6 +59,10 @@ class Runs:
         above[self.first] = before[self.present]
         return above
 
+    def steps(self, cells: Floats | Ints) -> Floats:
+        """From each sorted cell to the next of its group."""
+        return np.asarray(np.diff(cells)[self.rank[1:] > 0])
+
     def running_max(self, cells: Floats) -> Floats:
         """Within each group. Complex numbers compare by their real part first, which here is the group."""
         pairs = self.ids.astype(complex)
@@ -74,7 +78,7 @@ class Runs:
 def _changes(rows: Timed) -> Floats:
     """Of the time, from each row to the next of its group."""
     runs = Runs(rows.named.codes)
-    return np.asarray(np.diff(rows.times.instants[runs.order])[runs.rank[1:] > 0])
+    return runs.steps(rows.times.instants[runs.order])
 
 
 def is_chronological(rows: Timed) -> bool:
@@ -93,11 +97,12 @@ def is_shuffled(rows: Timed, fewest: int = 0) -> bool:
     That may hold for an untidy log too, but there the lower half of the rows is the later one.
     """
     rows = rows[~np.isnan(rows.times.instants)]
-    runs, (upper, lower) = Runs(rows.named.codes), np.array_split(rows.times.instants, 2)
+    upper, lower = np.array_split(rows.times.instants, 2)
     if not len(lower) or (lower < np.median(upper)).mean() < 1 / 4:
         return False
+    runs = Runs(rows.named.codes)
     ranks = np.unique(runs.ids + 1j * rows.times.instants[runs.order], return_inverse=True)[1]
-    steps = np.diff(ranks)[runs.rank[1:] > 0]
+    steps = runs.steps(ranks)
     return bool((steps < 0).sum() > fewest and ((steps < 0) | (steps > 1)).mean() > 1 / 4)
 
 

@@ -29,28 +29,33 @@ class Sequencer:
         if (first := next(blocks, None)) is None:
             return
         if is_newest_first(first.timed, LIVE_NEWEST_FIRST * live):
-            held = enumerate(reversed([first, *blocks]))
-            yield from [(rows, self._judge(rows.timed[::-1], begins=not at)[::-1]) for at, rows in held][::-1]
+            held = [first, *blocks][::-1]
+            self._begin(held[0].timed)
+            yield from reversed([(rows, self._judge(rows.timed[::-1])[::-1]) for rows in held])
         elif is_shuffled(first.timed, LIVE_SHUFFLED * live):
             yield from self._by_time([first, *blocks])
         else:
-            for at, rows in enumerate(chain([first], blocks)):
-                yield rows, self._judge(rows.timed, begins=not at)
+            self._begin(first.timed)
+            for rows in chain([first], blocks):
+                yield rows, self._judge(rows.timed)
 
     def _by_time(self, blocks: list[Rows]) -> Iterator[tuple[Rows, Verdicts]]:
         rows = Timed.joined([block.timed for block in blocks])
-        order = np.argsort(rows.times.instants, kind="stable")
+        parts = np.array_split(np.argsort(rows.times.instants, kind="stable"), len(blocks))
         found, end = Verdicts.blank(self._model.columns, rows.groups, rows.times, detail=self._detail), 0
-        for at, part in enumerate(np.array_split(order, len(blocks))):
-            found[part] = self._judge(rows[part], begins=not at)
+        self._begin(rows[parts[0]])
+        for part in parts:
+            found[part] = self._judge(rows[part])
         for block in blocks:
             yield block, found[end : (end := end + len(block.values))]
 
-    def _judge(self, rows: Timed, *, begins: bool) -> Verdicts:
-        if begins and self._last and mostly_before(rows, self._last):
+    def _begin(self, oldest: Timed) -> None:
+        if self._last and mostly_before(oldest, self._last):
             self._tracker = Tracker(self._model, detail=self._detail)
             if self.recording:
                 self.recording.start_afresh()
+
+    def _judge(self, rows: Timed) -> Verdicts:
         self._last, verdicts = rows, self._tracker.judge(rows.values, rows.groups, rows.times)
         if self.recording:
             self.recording.follow(verdicts)

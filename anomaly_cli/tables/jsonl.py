@@ -33,7 +33,7 @@ EARLIER_SCORES = (
 )
 Path = tuple[str, ...]
 Cells = dict[int, pa.Array]
-_TYPES = {float: pa.float64(), int: pa.int64(), str: pa.string(), bool: pa.bool_()}
+_TYPES = {float: pa.float64(), int: pa.int64(), str: pa.string(), bool: pa.bool_()}  # by precedence
 _INITIALS = {pa.string(): '"', pa.bool_(): "tf"}
 
 
@@ -46,7 +46,7 @@ class Keys(Layout):
 
     def type_of(self, column: int, *, numeric: bool) -> pa.DataType:
         kinds = self.kinds[column]
-        if kinds == {int, float} or (numeric and kinds != {str}):
+        if numeric and kinds != {str}:
             return pa.float64()
         return next((_TYPES[kind] for kind in _TYPES if kind in kinds), pa.string())
 
