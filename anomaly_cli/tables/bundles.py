@@ -78,7 +78,7 @@ def read_bundle(
             readers.append(reader_for(source))
             tasks += [_Task(place, *task) for task in readers[-1].blocks()]
     parsed = [Parsed(reader.layout, reader.lacking) for reader in readers]
-    for first, *others in (list(alike) for _, alike in groupby(tasks, _Task.kind)):
+    for first, *others in _batches(tasks, readers[0]):
         alike = [first, *others]
         rows = readers[first.place].read(_joined(alike), first.day_first) if others else None
         if rows is None or rows.block.problems:  # each file names its own faults
@@ -90,6 +90,13 @@ def read_bundle(
         else:
             parsed[first.place].rows.append(rows)
     return parsed
+
+
+def _batches(tasks: list[_Task], reader: RowReader) -> Iterator[list[_Task]]:
+    """Runs of blocks to be parsed as one, cut as the reader would cut a block of that length."""
+    for alike in (list(run) for _, run in groupby(tasks, _Task.kind)):
+        size = max(len(alike) // reader.blocks_for(sum(len(task.block) for task in alike)), 1)
+        yield from (alike[start : start + size] for start in range(0, len(alike), size))
 
 
 def _joined(tasks: list[_Task]) -> Block:

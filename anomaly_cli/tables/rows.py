@@ -150,9 +150,12 @@ class RowReader:
                 yield part, None if self._times == "shown" and len(order.doubtful) else order.reading
 
     def _parts(self, block: Block) -> Iterable[Block]:
-        """A category takes few bytes in the input, but becomes a feature for each of its levels."""
-        parts = len(block) * (len(self.columns.owners) - len(self.columns.names)) // BLOCK_INDICATORS + 1
+        parts = self.blocks_for(len(block))
         return map(block.take, np.array_split(np.arange(len(block)), parts)) if parts > 1 else [block]
+
+    def blocks_for(self, rows: int) -> int:
+        """A category takes few bytes in the input, but becomes a feature for each of its levels."""
+        return rows * (len(self.columns.owners) - len(self.columns.names)) // BLOCK_INDICATORS + 1
 
     def read(self, block: Block, day_first: bool | None) -> Rows:
         columns, named = self.columns, self._at(self._named) + ([self._label_at] if self.label else [])

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from fleets import eventful, fleet, text
-from support import write
+from support import write, write_csv
 
 from anomaly_cli.tables import bundles, source
+from anomaly_cli.tables.rows import RowReader
 
 ODD = {
     3: "b,a\n20.5,10.5\n",
@@ -81,6 +82,19 @@ def test_a_fault_is_named_in_its_own_file_and_spares_the_others(both, files):
 def test_a_report_names_each_rows_own_file(anomaly, files):
     anomaly("score m.npz --report r.html", *files)
     assert "21.csv, line 3" in Path("r.html").read_text()
+
+
+def test_many_indicators_shorten_a_bundles_blocks_too(anomaly, both, random, monkeypatch):
+    files = [
+        write_csv(f"{at}.csv", random.normal(size=(10, 2)), status=random.integers(0, 20, 10))
+        for at in range(40)
+    ]
+    anomaly("fit -o m.npz --categorical status --model gaussian", *files)
+    sizes, read = [], RowReader.read
+    monkeypatch.setattr("anomaly_cli.tables.rows.BLOCK_INDICATORS", 1000)
+    monkeypatch.setattr(RowReader, "read", lambda *task: sizes.append(len(task[1])) or read(*task))
+    both("score m.npz --explain", files)
+    assert 10 < max(sizes) <= 1000 / 20
 
 
 def test_a_fit_counts_every_row(anomaly, files):
