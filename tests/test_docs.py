@@ -17,7 +17,7 @@ import pytest
 from support import ROOT, shell, write, write_csv
 
 from anomaly_cli import cli
-from anomaly_cli.tables import measurements
+from anomaly_cli.tables.columns import measurements
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 RECIPES = ROOT / "docs/recipes.md"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from anomaly_cli.commands.options import at_most_one
-from anomaly_cli.core.decision.thresholds import Threshold
 from anomaly_cli.core.model import Model, check_epsilon
+from anomaly_cli.core.tuning.thresholds import Threshold
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,8 @@ def evaluate(
     Holds one score for each row in memory, and with a time column its values too.
     """
     from anomaly_cli.commands import reports
-    from anomaly_cli.core.decision.metrics import Curve
-    from anomaly_cli.core.replay import incident_figures
+    from anomaly_cli.core.tuning.metrics import Curve
+    from anomaly_cli.core.tuning.replay import incident_figures
     from anomaly_cli.jobs.labelled import Labelling
     from anomaly_cli.jobs.runner import runner_for
     from anomaly_cli.output import advice, description, messages

@@ -11,15 +11,15 @@ from anomaly_cli.commands.options import POSITIVE, SHARE, at_most_one, flag, opt
 if TYPE_CHECKING:
     from anomaly_cli.commands.cutoff import Cutoff
     from anomaly_cli.core.model import Model
-    from anomaly_cli.core.settings import Settings
+    from anomaly_cli.core.tabular.settings import Settings
     from anomaly_cli.jobs.marking import Marking
+    from anomaly_cli.tables.columns.survey import ColumnOptions
+    from anomaly_cli.tables.columns.timeline import TimeOptions
     from anomaly_cli.tables.options import ReadOptions
-    from anomaly_cli.tables.survey import ColumnOptions
-    from anomaly_cli.tables.timeline import TimeOptions
 
 
 def _settings(model: str, robust: bool, seed: int, no_scale: bool, **svdd: str | float | None) -> Settings:
-    from anomaly_cli.core.settings import Settings
+    from anomaly_cli.core.tabular.settings import Settings
 
     given: dict[str, Any] = {name: value for name, value in svdd.items() if value is not None}
     kernel = given.get("kernel", "rbf")
@@ -90,16 +90,16 @@ def fit(
     """
     from anomaly_cli.commands import reports
     from anomaly_cli.commands.learning import learnt
-    from anomaly_cli.core.fitting.supervision import supervised
-    from anomaly_cli.core.fitting.training import train
-    from anomaly_cli.core.windows import Windows
+    from anomaly_cli.core.tabular.fitting.training import train
+    from anomaly_cli.core.tabular.labels.supervision import supervised
+    from anomaly_cli.core.tuning.labelled_periods import Windows
     from anomaly_cli.jobs.runner import runner_for
     from anomaly_cli.jobs.summarising import Summarising
     from anomaly_cli.output import advice, description, messages
     from anomaly_cli.storage import model_file
     from anomaly_cli.storage.atomic import check_destinations, descriptor
+    from anomaly_cli.tables.columns.timeline import survey_with_time
     from anomaly_cli.tables.source import sources_for
-    from anomaly_cli.tables.timeline import survey_with_time
 
     if as_json and descriptor(path) == 1:
         raise click.UsageError("the model and --json cannot both go to standard output.")

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from anomaly_cli.commands.options import textbook_options
-from anomaly_cli.core.fitting.timed import train_with_time
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.series.fitting import train_with_time
 from anomaly_cli.jobs.summarising import Summarised, Summarising
-from anomaly_cli.tables.timeline import TimeOptions
+from anomaly_cli.tables.columns.timeline import TimeOptions
 
 
 def learnt(

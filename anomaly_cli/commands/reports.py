@@ -11,8 +11,8 @@ from anomaly_cli.output import messages
 from anomaly_cli.storage.atomic import writing
 
 if TYPE_CHECKING:
-    from anomaly_cli.core.decision.metrics import Curve
     from anomaly_cli.core.model import Model
+    from anomaly_cli.core.tuning.metrics import Curve
     from anomaly_cli.jobs.labelled import Labelled
     from anomaly_cli.jobs.scoring import Scoring, Tally
     from anomaly_cli.tables.options import ReadOptions
@@ -111,7 +111,7 @@ def finish_scoring(
 
 
 def _unchecked(job: "Scoring", tally: "Tally", left_out: Mapping[str, str]) -> Iterator[str]:
-    from anomaly_cli.tables.measurements import doubts
+    from anomaly_cli.tables.columns.measurements import doubts
 
     yield from lacking_notes(tally.lacking)
     yield from doubts(left_out)

@@ -10,9 +10,9 @@ from anomaly_cli.commands import options
 if TYPE_CHECKING:
     from anomaly_cli.commands.cutoff import Cutoff
     from anomaly_cli.jobs.scoring import Output
+    from anomaly_cli.tables.columns.survey import ColumnOptions
+    from anomaly_cli.tables.columns.timeline import TimeOptions
     from anomaly_cli.tables.options import ReadOptions
-    from anomaly_cli.tables.survey import ColumnOptions
-    from anomaly_cli.tables.timeline import TimeOptions
 
 
 @click.command(epilog="\b\nExample:\n  anomaly scan export.csv --top 10 --explain")
@@ -45,16 +45,16 @@ def scan(
     """
     from anomaly_cli.commands import reports
     from anomaly_cli.commands.learning import learnt
-    from anomaly_cli.core.fitting.scanning import scan_model
-    from anomaly_cli.core.settings import Settings
+    from anomaly_cli.core.tabular.fitting.scanning import scan_model
+    from anomaly_cli.core.tabular.settings import Settings
     from anomaly_cli.jobs.delivery import write_table
     from anomaly_cli.jobs.runner import run_here
     from anomaly_cli.jobs.scoring import Scoring
     from anomaly_cli.jobs.summarising import Summarising
     from anomaly_cli.output import advice, description, messages
     from anomaly_cli.storage.atomic import check_destinations
+    from anomaly_cli.tables.columns.timeline import survey_with_time
     from anomaly_cli.tables.source import sources_for
-    from anomaly_cli.tables.timeline import survey_with_time
 
     cutoff.check(model, column_options.by)
     check_destinations([output.path, output.plot, output.report], files)

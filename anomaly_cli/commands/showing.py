@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 import click
 import numpy as np
 
-from anomaly_cli.core.decision.metrics import Curve
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.tuning.metrics import Curve
 from anomaly_cli.jobs.gathering import WORST_MISTAKES
 from anomaly_cli.jobs.labelled import Labelled
 from anomaly_cli.jobs.scoring import Scoring, Tally

@@ -9,8 +9,8 @@ from anomaly_cli.commands import options
 from anomaly_cli.commands.options import SHARE, option
 
 if TYPE_CHECKING:
-    from anomaly_cli.core.decision.thresholds import Goal
-    from anomaly_cli.core.fitting.search import Entry
+    from anomaly_cli.core.tuning.search import Entry
+    from anomaly_cli.core.tuning.thresholds import Goal
     from anomaly_cli.jobs.marking import Marking
     from anomaly_cli.tables.options import ReadOptions
 
@@ -18,7 +18,7 @@ OPTIMISTIC = "these figures are optimistic until checked with `anomaly evaluate`
 
 
 def _goal(beta: float | None, min_precision: float | None, min_recall: float | None) -> Goal:
-    from anomaly_cli.core.decision.thresholds import Goal
+    from anomaly_cli.core.tuning.thresholds import Goal
 
     options.at_most_one(beta=beta, min_precision=min_precision, min_recall=min_recall)
     return Goal(beta or 1, min_precision, min_recall)
@@ -78,8 +78,8 @@ def tune(
     picks the sensitivity of `watch`. With --train, first pick the best model, on MODEL's columns.
     """
     from anomaly_cli.commands import reports
-    from anomaly_cli.core.decision.metrics import Curve
-    from anomaly_cli.core.fitting.tuning import with_sensitivity, with_threshold
+    from anomaly_cli.core.tuning.choosing import with_sensitivity, with_threshold
+    from anomaly_cli.core.tuning.metrics import Curve
     from anomaly_cli.jobs.labelled import Labelling
     from anomaly_cli.jobs.searching import best_model
     from anomaly_cli.output import description, messages

@@ -63,7 +63,7 @@ def watch(
             for news in job.run(sources, stream):
                 if recording:
                     recording.note(
-                        [*(event for event, _ in news.events), *job.watcher.ongoing], news.verdicts
+                        [*(event for event, _ in news.events), *job.monitor.ongoing], news.forecasts
                     )
     if report and recording:
         from anomaly_cli.commands.showing import show_watched
@@ -72,4 +72,4 @@ def watch(
             show_watched(report, model, recording, ["unreadable rows went unwatched."] * job.unreadable)
     if job.unreadable and not read_options.skip_bad_rows:
         raise UserError("unreadable rows went unwatched. --skip-bad-rows accepts that.")
-    raise click.exceptions.Exit(int(watch_options.exit_code and (job.opened or job.watcher.any_open)))
+    raise click.exceptions.Exit(int(watch_options.exit_code and (job.opened or job.monitor.any_open)))

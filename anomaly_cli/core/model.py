@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask, positions_by_value
-from anomaly_cli.core.baseline import Baseline
-from anomaly_cli.core.decision.calibration import Calibration
-from anomaly_cli.core.decision.thresholds import Threshold
-from anomaly_cli.core.detectors import DETECTORS
+from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
-from anomaly_cli.core.shared_baseline import SharedBaseline
-from anomaly_cli.core.supervised.classifier import Classifier, Judgement
+from anomaly_cli.core.tabular.baseline import Baseline
+from anomaly_cli.core.tabular.calibration import Calibration
+from anomaly_cli.core.tabular.detectors import DETECTORS
+from anomaly_cli.core.tabular.labels.classifier import Classifier, Judgement
+from anomaly_cli.core.tabular.shared_baseline import SharedBaseline
+from anomaly_cli.core.tuning.thresholds import Threshold
 
 if TYPE_CHECKING:
-    from anomaly_cli.core.series.model import Series
+    from anomaly_cli.core.series.forecasts import Forecasts
+    from anomaly_cli.core.series.learnt import Series
 
 SCORE_CAP = 1e300
 SCORE_DIGITS = 12  # scores are rounded, so that the one written is the one compared, and equal rows tie
@@ -44,7 +45,7 @@ class Model:
 
     @property
     def by_time(self) -> bool:
-        """Whether a row's score depends on its time and on the rows before it. That takes a `Tracker`."""
+        """Whether a row's score depends on its time and on the rows before it. That takes a `Forecaster`."""
         return self.series is not None and self.series.by_time
 
     @property
@@ -99,6 +100,14 @@ class Model:
             novelty = self._baseline_scores(features, groups, normalised=True)
         return Judgement(np.nan_to_num(scaled), np.fmin(novelty, SCORE_CAP))
 
+    def scores_of(self, forecasts: "Forecasts") -> Floats:
+        """Of a series model."""
+        scores = forecasts.scores
+        if self.series and self.series.scored_by == "residuals":
+            with np.errstate(all="ignore"):
+                scores = np.where(np.isnan(scores), scores, self.pooled_scores(forecasts.residuals))
+        return np.asarray((scores - self.threshold.offsets(forecasts.groups)).round(4))
+
     def flags(self, scores: Floats) -> Mask:
         return scores > self.threshold.value
 
@@ -142,7 +151,7 @@ class Model:
     def finest_rate(self) -> float:
         """The lowest false-alarm rate that is measured for every group, not extrapolated."""
         if self.series and self.by_time:
-            return 1 / (int(self.series.memory.seen.min()) + 1)
+            return 1 / (self.series.fewest_rows + 1)
         calibrations = (baseline.calibration for baseline in (self.pooled, *self.group_baselines))
         return max((calibration.finest_rate for calibration in calibrations if calibration), default=0)
 

@@ -18,6 +18,7 @@ class Reason:
     when: str | None = None  # the time of day or of the week, if the expected value depends on it
     unchanged_seconds: float | None = None  # of a stuck value
     unit: str = ""  # of the column
+    rule: str | None = None  # in an incident: the name of the rule that fired
 
     @classmethod
     def checked(cls, **stored: Any) -> "Reason":

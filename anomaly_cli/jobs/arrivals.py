@@ -11,15 +11,15 @@ from queue import Empty, Queue
 import numpy as np
 import pyarrow as pa
 
+from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.ordering import Timed, lagging, mostly_late
 from anomaly_cli.core.series.cadence import MISSED_STEPS, Cadence
 from anomaly_cli.core.words import listed
+from anomaly_cli.tables.cells.times import read_times
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import RowReader, Rows
 from anomaly_cli.tables.source import Source
-from anomaly_cli.tables.times import read_times
 
 TICK_SECONDS = 0.5  # a pipe that has been quiet for this long is idle
 LONGEST_HOLD_SECONDS = 30

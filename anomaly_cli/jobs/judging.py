@@ -6,20 +6,20 @@ from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
 from anomaly_cli.core.arrays import Floats, Ints
-from anomaly_cli.core.explain import explain
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.ordering import is_chronological
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.reasons import Reason
+from anomaly_cli.core.tabular.explain import explain
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.tables.bundles import Reader, bundled, read_bundle
-from anomaly_cli.tables.labels import Label
+from anomaly_cli.tables.columns.labels import Label
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import Dependence, RowReader, Rows
 from anomaly_cli.tables.source import Source
 
 if TYPE_CHECKING:
-    from anomaly_cli.core.series.verdicts import Verdicts
+    from anomaly_cli.core.series.forecasts import Forecasts
     from anomaly_cli.output.recording import Recording
 
 Result = TypeVar("Result")
@@ -30,7 +30,7 @@ class Judged:
     model: Model
     rows: Rows
     scores: Floats  # NaN for a row that could not be scored
-    verdicts: "Verdicts | None" = None  # if the model scores by time
+    forecasts: "Forecasts | None" = None  # if the model scores by time
     recording: "Recording | None" = None  # of the whole run, and complete when that is
 
     def reasons(self, chosen: Ints) -> list[list[Reason]]:
@@ -43,8 +43,8 @@ class Judged:
             name: [cell.strip() for cell in cells.to_pylist()]
             for name, cells in zip(named, texts, strict=True)
         }
-        if self.verdicts:
-            return self.verdicts.reasons(chosen, typed)
+        if self.forecasts:
+            return self.forecasts.reasons(chosen, typed)
         return explain(self.model, rows.values, rows.groups, typed)
 
 
@@ -63,7 +63,7 @@ class Judging:
         model = self.model
         times: Dependence = "shown" if self.timed and model.columns.time else "none"
         if model.series and model.by_time:
-            times = "dates" if model.series.profile.periods[..., 1].any() else "order"  # a weekly pattern
+            times = "dates" if model.series.needs_dates else "order"
         return RowReader(source, self.read_options, model.columns, self.label, keep=keep, times=times)
 
     def file(self, finish: Callable[[Judged], Result], reader: Reader, *, live: bool) -> Iterator[Result]:
@@ -89,8 +89,10 @@ class Judging:
 
         sequencer = Sequencer(self.model, detail=self.detail, recorded=self.recorded)
         for blocks in inputs:
-            for rows, verdicts in sequencer.follow(iter(blocks), live=live):
-                yield Judged(self.model, rows, verdicts.scores, verdicts, sequencer.recording)
+            for rows, forecasts in sequencer.follow(iter(blocks), live=live):
+                yield Judged(
+                    self.model, rows, self.model.scores_of(forecasts), forecasts, sequencer.recording
+                )
 
 
 def _parsed(judging: Judging, bundle: Sequence[Source]) -> Iterator[Iterator[Rows]]:

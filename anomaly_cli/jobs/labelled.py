@@ -11,13 +11,13 @@ from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.ordering import Timed
 from anomaly_cli.core.times import Times
-from anomaly_cli.core.windows import Windows
+from anomaly_cli.core.tuning.labelled_periods import Windows
 from anomaly_cli.core.words import listed
 from anomaly_cli.jobs.gathering import mistakes, unused
 from anomaly_cli.jobs.judging import Judged, Judging
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.output.findings import OddRow
-from anomaly_cli.tables.labels import Label
+from anomaly_cli.tables.columns.labels import Label
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source
 

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.jobs.runner import Runner, run_here
-from anomaly_cli.tables.labels import Label, LabelColumn
+from anomaly_cli.tables.columns.labels import Label, LabelColumn
+from anomaly_cli.tables.columns.survey import ColumnOptions
+from anomaly_cli.tables.columns.timeline import TimeOptions, survey_with_time
+from anomaly_cli.tables.columns.windows_file import read_windows
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source, sources_for
-from anomaly_cli.tables.survey import ColumnOptions
-from anomaly_cli.tables.timeline import TimeOptions, survey_with_time
-from anomaly_cli.tables.windows import read_windows
 
 
 @dataclass(frozen=True)

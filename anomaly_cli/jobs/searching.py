@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.fitting.search import Entry, Scored, search
-from anomaly_cli.core.settings import Settings
+from anomaly_cli.core.tabular.settings import Settings
+from anomaly_cli.core.tuning.search import Entry, Scored, search
 from anomaly_cli.jobs.labelled import Labelled, Labelling
 from anomaly_cli.jobs.summarising import Summarising
-from anomaly_cli.tables.labels import LabelColumn
-from anomaly_cli.tables.names import locate
+from anomaly_cli.tables.columns.labels import LabelColumn
+from anomaly_cli.tables.columns.names import locate
 from anomaly_cli.tables.rows import RowReader
 from anomaly_cli.tables.source import Source
 

@@ -6,13 +6,13 @@ from itertools import chain
 
 import numpy as np
 
-from anomaly_cli.core.features.columns import Columns
-from anomaly_cli.core.fitting.summary import Summary, summary_for
+from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.series.history import History
-from anomaly_cli.core.settings import Settings
+from anomaly_cli.core.tabular.fitting.summary import Summary, summary_for
+from anomaly_cli.core.tabular.settings import Settings
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.tables.bundles import bundled, read_bundle
-from anomaly_cli.tables.labels import Label
+from anomaly_cli.tables.columns.labels import Label
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import Dependence, RowReader
 from anomaly_cli.tables.source import Source

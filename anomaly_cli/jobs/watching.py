@@ -7,11 +7,11 @@ from typing import BinaryIO
 
 import numpy as np
 
+from anomaly_cli.core.alerts.monitor import Memory, Monitor, News
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.ordering import Timed, as_they_happened
 from anomaly_cli.core.stored import require
 from anomaly_cli.core.times import DAY
-from anomaly_cli.core.watcher import Memory, News, Watcher
 from anomaly_cli.core.words import count, listed, printable
 from anomaly_cli.jobs.arrivals import Arrival, Arrivals
 from anomaly_cli.output import messages
@@ -44,7 +44,7 @@ class Watching:
         self, model: Model, options: WatchOptions, read_options: ReadOptions, *, quiet: bool
     ) -> None:
         self.model, self.options, self.read_options, self.quiet = model, options, read_options, quiet
-        self.watcher = Watcher(model, time.time(), options.lasting, options.silent_after)
+        self.monitor = Monitor(model, time.time(), options.lasting, options.silent_after)
         self.writer = EventWriter(model.columns, options.format)
         self.opened = self.unreadable = False
         self._bookmarks: dict[str, Bookmark] = {}
@@ -56,19 +56,19 @@ class Watching:
         """Writes the lines, and then saves the state. So a crash may repeat a line, but never loses one."""
         if self.options.state:
             sources = [Log(source, self._bookmarks.get(source.name, Bookmark())) for source in sources]
-        arrivals = Arrivals(sources, self.read_options, self.model.columns, self.watcher.cadence)
+        arrivals = Arrivals(sources, self.read_options, self.model.columns, self.monitor.cadence)
         live, grew, saved = any(source.is_stream for source in sources), False, time.monotonic()
         for held in arrivals:
             told = False
             for news in self._follow(held, arrivals.slack):
-                told, grew = self._tell(news, stream) or told, grew or news.verdicts is not None
+                told, grew = self._tell(news, stream) or told, grew or news.forecasts is not None
                 yield news
             if live and (told or time.monotonic() > saved + SAVE_SECONDS):
                 self._save()
                 saved = time.monotonic()
         if not arrivals.failure:
             if self.options.state and not grew:
-                self._tell(news := self.watcher.wait(time.time()), stream)
+                self._tell(news := self.monitor.wait(time.time()), stream)
                 yield news
             self._mark(sources, arrivals.first_lines)
         self._save()
@@ -77,27 +77,27 @@ class Watching:
 
     def _follow(self, held: list[Arrival], slack: float) -> Iterator[News]:
         if not held:
-            yield self.watcher.wait(time.time())
+            yield self.monitor.wait(time.time())
             return
         for arrival in held:
-            if arrival.problems and not arrival.after_problems < self.watcher.silence.newest:
+            if arrival.problems and not arrival.after_problems < self.monitor.silence.newest:
                 self._name(arrival.problems)
         rows = Timed.joined([arrival.rows for arrival in _oldest_input_first(held)])
         held.clear()  # it may be a whole file, which is about to be copied again
         if not len(rows):
             return
-        untimed = ~(rows.times.instants < max(time.time(), self.watcher.cadence.end) + FUTURE)
-        rows = as_they_happened(self.watcher.dated(rows, untimed) if untimed.any() else rows, slack)
+        untimed = ~(rows.times.instants < max(time.time(), self.monitor.cadence.end) + FUTURE)
+        rows = as_they_happened(self.monitor.dated(rows, untimed) if untimed.any() else rows, slack)
         size, new = max(SLICE_CELLS // rows.values.shape[1], 1), False
         for start in range(0, len(rows), size):
-            news = self.watcher.follow(rows[start : start + size], time.time())
-            new = new or news.verdicts is not None
+            news = self.monitor.follow(rows[start : start + size], time.time())
+            new = new or news.forecasts is not None
             yield news
         if new and untimed.mean() > 0.5:
             self._warn(f"{count(int(untimed.sum()), 'row')} had no usable time. See --time-format.")
 
     def _tell(self, news: News, stream: BinaryIO) -> bool:
-        self._unsaved |= bool(news.events or news.verdicts)
+        self._unsaved |= bool(news.events or news.forecasts)
         if news.strangers:
             names = listed(news.strangers, MOST_STRANGERS)
             self._warn(
@@ -105,7 +105,7 @@ class Watching:
             )
         if not news.events:
             return False
-        lines = [self.writer.line(*told, zoned=self.watcher.zoned) for told in news.events]
+        lines = [self.writer.line(*told, zoned=self.monitor.zoned) for told in news.events]
         messages.make_way(stream)
         text = "".join([self._header, *lines])
         stream.write((printable(text, lines=True) if stream.isatty() else text).encode())
@@ -132,11 +132,11 @@ class Watching:
 
     def _save(self) -> None:
         if self.options.state and self._unsaved:
-            state_file.save({"logs": self._bookmarks, **self.watcher.memory()}, self.options.state)
+            state_file.save({"logs": self._bookmarks, **self.monitor.memory()}, self.options.state)
             self._unsaved = False
 
     def _recall(self, memory: Memory) -> None:
-        self._unsaved = self.watcher.recall(memory)
+        self._unsaved = self.monitor.recall(memory)
         self._bookmarks = {path: Bookmark(*mark) for path, mark in memory["logs"].items()}
         for mark in self._bookmarks.values():
             require({*map(type, mark)} == {int} and 0 <= mark.top <= mark.offset < 1 << 62, "bookmarks")

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, thinned
-from anomaly_cli.core.features.columns import log_unit, size_counts
-from anomaly_cli.core.fitting.calibrating import can_hold_out
-from anomaly_cli.core.fitting.summary import Summary
+from anomaly_cli.core.columns import log_unit, size_counts
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.tabular.fitting.calibrating import can_hold_out
+from anomaly_cli.core.tabular.fitting.summary import Summary
 from anomaly_cli.core.words import count, listed
 
 SKEWED = 1.5

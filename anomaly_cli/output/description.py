@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from anomaly_cli.core.detectors.protocol import Description
 from anomaly_cli.core.model import Model
-from anomaly_cli.core.series.model import CHART, UNTIMED
+from anomaly_cli.core.series.learnt import CHART, UNTIMED
+from anomaly_cli.core.tabular.detectors.protocol import Description
 from anomaly_cli.core.words import count, listed
 from anomaly_cli.storage.model_file import FORMAT_VERSION
 

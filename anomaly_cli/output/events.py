@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from anomaly_cli.core.decision.events import Event
-from anomaly_cli.core.features.columns import Columns
+from anomaly_cli.core.alerts.events import Event
+from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.groups import split_name
 from anomaly_cli.core.reasons import Reason
 from anomaly_cli.core.times import iso
 from anomaly_cli.core.words import count, duration_words, printable
 from anomaly_cli.output.reasons import as_json, sentence
-from anomaly_cli.tables.csv.dialect import quote_cell
-from anomaly_cli.tables.names import distinct
-from anomaly_cli.tables.times import utc_offsets
+from anomaly_cli.tables.cells.times import utc_offsets
+from anomaly_cli.tables.columns.names import distinct
+from anomaly_cli.tables.formats.csv.dialect import quote_cell
 
 KEYS = ["event", "time", "kind", "start", "end", "rows", "peak_score", "reason", "outcome"]
 OUTCOMES = {"recovered": "recovered", "new_normal": "accepted as the new normal"}

@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from anomaly_cli.core.arrays import Floats, Mask
-from anomaly_cli.core.decision.metrics import Figures
-from anomaly_cli.core.fitting.search import Entry
+from anomaly_cli.core.tuning.metrics import Figures
+from anomaly_cli.core.tuning.search import Entry
 from anomaly_cli.core.words import duration_words
 from anomaly_cli.output.console import text
 from anomaly_cli.output.score_axis import ScoreAxis

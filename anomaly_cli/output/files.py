@@ -14,9 +14,9 @@ from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import printable
 from anomaly_cli.output import messages
 from anomaly_cli.output.rows import Writer
-from anomaly_cli.tables.cells import joined
+from anomaly_cli.tables.cells.distinct import joined
 from anomaly_cli.tables.compression import WRITERS, split_ending
-from anomaly_cli.tables.excel import MAX_COLUMNS, MAX_ROWS, require_openpyxl
+from anomaly_cli.tables.formats.excel import MAX_COLUMNS, MAX_ROWS, require_openpyxl
 
 FORMS = {
     ".csv": "csv",

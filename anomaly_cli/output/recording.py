@@ -8,12 +8,12 @@ from itertools import compress
 
 import numpy as np
 
+from anomaly_cli.core.alerts.events import Event
+from anomaly_cli.core.alerts.incidents import Incidents
 from anomaly_cli.core.arrays import Floats, Ints, Mask
-from anomaly_cli.core.decision.events import Event
-from anomaly_cli.core.decision.incidents import Incidents
 from anomaly_cli.core.groups import Groups, numbered
 from anomaly_cli.core.model import Model
-from anomaly_cli.core.series.verdicts import Verdicts
+from anomaly_cli.core.series.forecasts import Forecasts
 from anomaly_cli.output.findings import span_of
 
 CHARTED, LISTED = 12, 100  # of the worst incidents
@@ -78,11 +78,11 @@ class Recording:
         """The next rows do not go on from the last."""
         self._follower = Incidents(self._series)
 
-    def follow(self, verdicts: Verdicts) -> None:
+    def follow(self, forecasts: Forecasts) -> None:
         """Find the incidents too. `watch` has its own, and uses `note`."""
-        self.note(self._follower.follow(verdicts) + self._follower.ongoing, verdicts)
+        self.note(self._follower.follow(forecasts) + self._follower.ongoing, forecasts)
 
-    def note(self, events: Iterable[Event], verdicts: Verdicts | None = None) -> None:
+    def note(self, events: Iterable[Event], forecasts: Forecasts | None = None) -> None:
         for event in events:
             silent = event.kind == "silent" and tuple(reason.column for reason in event.reasons)
             self._incidents[event.group or "", event.start, silent] = event
@@ -91,17 +91,17 @@ class Recording:
             for key in sorted(closed, key=lambda key: severity(self._incidents[key]))[:-MOST_INCIDENTS]:
                 del self._incidents[key]
                 self._dropped += 1
-        if verdicts:
-            self._add(verdicts)
+        if forecasts:
+            self._add(forecasts)
 
-    def _add(self, verdicts: Verdicts) -> None:
-        groups, times, rows = verdicts.groups, verdicts.times, len(verdicts.scores)
+    def _add(self, forecasts: Forecasts) -> None:
+        groups, times, rows = forecasts.groups, forecasts.times, len(forecasts.scores)
         groups = groups or Groups.single(rows)
         ids, keys = numbered(groups.names, self.ids)[groups.codes], self._random.random(rows)
-        cells = np.stack([verdicts.observed, verdicts.low, verdicts.high], axis=2)
-        readings = Readings(keys, ids, times.instants, times.clock, verdicts.chart_scores, cells)
-        self.counters.update(compress(self.columns.feature_names, verdicts.counter.sum(axis=0)))
-        scored = ~np.isnan(verdicts.scores)
+        cells = np.stack([forecasts.observed, forecasts.low, forecasts.high], axis=2)
+        readings = Readings(keys, ids, times.instants, times.clock, forecasts.scores, cells)
+        self.counters.update(compress(self.columns.feature_names, forecasts.counter.sum(axis=0)))
+        scored = ~np.isnan(forecasts.scores)
         self._keep(readings[scored & ~np.isnan(times.instants)], int(scored.sum()))
 
     def merge(self, other: "Recording") -> None:

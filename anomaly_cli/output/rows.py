@@ -16,12 +16,12 @@ from anomaly_cli.core.reasons import Reason
 from anomaly_cli.core.words import listed
 from anomaly_cli.output.reasons import LARGEST, as_json, sentence
 from anomaly_cli.tables.block import Block, Layout
-from anomaly_cli.tables.cells import joined
-from anomaly_cli.tables.csv.block import CsvBlock
-from anomaly_cli.tables.csv.dialect import Dialect, quote_cell
-from anomaly_cli.tables.csv.records import ALIGNED
-from anomaly_cli.tables.jsonl import JsonBlock, Keys
-from anomaly_cli.tables.names import earlier_output, locate, output_names
+from anomaly_cli.tables.cells.distinct import joined
+from anomaly_cli.tables.columns.names import earlier_output, locate, output_names
+from anomaly_cli.tables.formats.csv.block import CsvBlock
+from anomaly_cli.tables.formats.csv.dialect import Dialect, quote_cell
+from anomaly_cli.tables.formats.csv.records import ALIGNED
+from anomaly_cli.tables.formats.jsonl import JsonBlock, Keys
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats
-from anomaly_cli.core.baseline import Baseline
-from anomaly_cli.core.decision.thresholds import ORIGINS, Threshold
+from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.model import Model
-from anomaly_cli.core.shared_baseline import SharedBaseline
 from anomaly_cli.core.stored import Stored, require
-from anomaly_cli.core.supervised.classifier import Classifier
+from anomaly_cli.core.tabular.baseline import Baseline
+from anomaly_cli.core.tabular.labels.classifier import Classifier
+from anomaly_cli.core.tabular.shared_baseline import SharedBaseline
+from anomaly_cli.core.tuning.thresholds import ORIGINS, Threshold
 from anomaly_cli.storage.archive import Archive
 from anomaly_cli.storage.atomic import descriptor
 
@@ -97,7 +97,7 @@ def _model(metadata: dict[str, Any], arrays: dict[str, Floats]) -> Model:
         for at, group in enumerate(names)
     }
     if series := metadata.get("series"):
-        from anomaly_cli.core.series.model import Series
+        from anomaly_cli.core.series.learnt import Series
 
         series = Series.load(series, arrays, len(columns.owners))
     require(series is None or (columns.time and (pooled.calibration or not series.by_time)), "series")

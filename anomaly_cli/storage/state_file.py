@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from anomaly_cli.core.alerts.monitor import Memory
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.watcher import Memory
 from anomaly_cli.storage.archive import Archive
 
 ARCHIVE = Archive("state", 1, "If it was one, restore it, or delete it to start afresh")

@@ -14,10 +14,10 @@ from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.words import quoted
-from anomaly_cli.tables.cells import as_text
-from anomaly_cli.tables.missing import NO_NUMBER, MissingValues
-from anomaly_cli.tables.names import distinct
-from anomaly_cli.tables.numbers import parse, read_numbers
+from anomaly_cli.tables.cells.distinct import as_text
+from anomaly_cli.tables.cells.missing import NO_NUMBER, MissingValues
+from anomaly_cli.tables.cells.numbers import parse, read_numbers
+from anomaly_cli.tables.columns.names import distinct
 from anomaly_cli.tables.options import ReadOptions
 
 PROBLEMS_NAMED = 5

@@ -12,7 +12,7 @@ import pyarrow as pa
 from anomaly_cli.core.arrays import positions_by_value
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.tables.block import Block, Layout
-from anomaly_cli.tables.csv.block import CsvBlock
+from anomaly_cli.tables.formats.csv.block import CsvBlock
 from anomaly_cli.tables.rows import RowReader, Rows
 from anomaly_cli.tables.source import Source
 

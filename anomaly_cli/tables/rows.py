@@ -9,24 +9,24 @@ import pyarrow as pa
 
 from anomaly_cli.core import progress
 from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.ordering import Timed
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.times import Times
-from anomaly_cli.core.windows import Windows
+from anomaly_cli.core.tuning.labelled_periods import Windows
 from anomaly_cli.core.words import quoted
 from anomaly_cli.tables.block import Block
-from anomaly_cli.tables.cells import canonical, distinct_cells
-from anomaly_cli.tables.day_order import DayOrder
-from anomaly_cli.tables.formats import open_table
-from anomaly_cli.tables.labels import Label, LabelColumn
-from anomaly_cli.tables.missing import MissingValues
-from anomaly_cli.tables.names import locate, require
+from anomaly_cli.tables.cells.day_order import DayOrder
+from anomaly_cli.tables.cells.distinct import canonical, distinct_cells
+from anomaly_cli.tables.cells.missing import MissingValues
+from anomaly_cli.tables.cells.times import joined_cells, read_times
+from anomaly_cli.tables.columns.labels import Label, LabelColumn
+from anomaly_cli.tables.columns.names import locate, require
+from anomaly_cli.tables.formats.opening import open_table
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source
-from anomaly_cli.tables.times import joined_cells, read_times
 
 Result = TypeVar("Result")
 BLOCK_INDICATORS = 1 << 21

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import correlated, every_model, fit_and_score, write, write_csv
 
-from anomaly_cli.core.fitting import summary
+from anomaly_cli.core.tabular.fitting import summary
 from anomaly_cli.tables.rows import RowReader
 
 EXPLAINED = "--explain --format jsonl"

@@ -7,7 +7,7 @@ import pytest
 from scipy import signal, stats
 from support import correlated, every_model, fit_and_score, scattered, write_csv
 
-from anomaly_cli.core.fitting import summary
+from anomaly_cli.core.tabular.fitting import summary
 from anomaly_cli.tables import source
 
 EVERY_FIT = [

@@ -3,7 +3,7 @@ import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import roc_auc_score
 
-from anomaly_cli.core.supervised.forest import TREES, grow
+from anomaly_cli.core.tabular.labels.forest import TREES, grow
 
 
 def grown(seed):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from anomaly_cli.core.decision.incident_metrics import SLACK, IncidentFeedback, Matches
-from anomaly_cli.core.decision.thresholds import Goal
+from anomaly_cli.core.tuning.incident_metrics import SLACK, IncidentFeedback, Matches
+from anomaly_cli.core.tuning.thresholds import Goal
 
 
 @pytest.mark.parametrize("seed", range(20))

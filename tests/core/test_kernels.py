@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 from support import fit_and_score, write_csv
 
-from anomaly_cli.core.detectors.svdd.kernels import Rbf
+from anomaly_cli.core.tabular.detectors.svdd.kernels import Rbf
 
 
 def log_sums(kernel, rows, vectors, weights, single):

@@ -6,12 +6,12 @@ from scipy import stats
 from sklearn.covariance import MinCovDet
 from sklearn.metrics import adjusted_rand_score
 
-from anomaly_cli.core.decision.calibration import Calibration
-from anomaly_cli.core.detectors import robust
-from anomaly_cli.core.detectors.clustering import completed, fit_clusters
-from anomaly_cli.core.detectors.expectation import Clusters, one_cluster
-from anomaly_cli.core.features.moments import Moments, Scatter
-from anomaly_cli.core.features.tails import Tails
+from anomaly_cli.core.tabular.calibration import Calibration
+from anomaly_cli.core.tabular.detectors import robust
+from anomaly_cli.core.tabular.detectors.clustering import completed, fit_clusters
+from anomaly_cli.core.tabular.detectors.expectation import Clusters, one_cluster
+from anomaly_cli.core.tabular.features.moments import Moments, Scatter
+from anomaly_cli.core.tabular.features.tails import Tails
 
 
 @pytest.fixture(params=range(4))

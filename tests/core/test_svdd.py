@@ -5,7 +5,7 @@ import pytest
 from sklearn.svm import OneClassSVM
 from support import fit_and_score, scattered, write_csv
 
-from anomaly_cli.core.detectors.svdd import solver
+from anomaly_cli.core.tabular.detectors.svdd import solver
 
 
 def standardised(train, rows):

@@ -6,10 +6,10 @@ import pytest
 from scipy import sparse
 from support import fit_and_score
 
-from anomaly_cli.core.detectors.svdd import block_step, solver
-from anomaly_cli.core.detectors.svdd.block_step import improve_block
-from anomaly_cli.core.detectors.svdd.box import Box
-from anomaly_cli.core.detectors.svdd.kernels import Linear, Poly, Rbf
+from anomaly_cli.core.tabular.detectors.svdd import block_step, solver
+from anomaly_cli.core.tabular.detectors.svdd.block_step import improve_block
+from anomaly_cli.core.tabular.detectors.svdd.box import Box
+from anomaly_cli.core.tabular.detectors.svdd.kernels import Linear, Poly, Rbf
 
 
 def minimiser(matrix, linear, box, total):
@@ -69,7 +69,7 @@ def test_every_block_step_all_but_solves_its_block(monkeypatch, seed):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("kernel", [Rbf(0.4), Poly(2), Linear()], ids=lambda kernel: kernel.name)
 def test_negative_examples_and_bounds_for_each_row(monkeypatch, kernel, seed):
-    monkeypatch.setattr("anomaly_cli.core.detectors.svdd.matrix.HELD_ROWS", 200 * (seed % 2))
+    monkeypatch.setattr("anomaly_cli.core.tabular.detectors.svdd.matrix.HELD_ROWS", 200 * (seed % 2))
     monkeypatch.setattr(solver, "COARSE_FROM", 100)
     random = np.random.default_rng(seed)
     rows, box, total = random.normal(size=(200, 4)), signed_box(random, 200, 10 * seed), 40

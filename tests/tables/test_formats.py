@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 from support import shell, write
 
-from anomaly_cli.tables import excel, source
-from anomaly_cli.tables.jsonl import JsonBlock, Keys
+from anomaly_cli.tables import source
+from anomaly_cli.tables.formats import excel
+from anomaly_cli.tables.formats.jsonl import JsonBlock, Keys
 
 SAVERS = {
     "jsonl": lambda frame, name: frame.to_json(name, orient="records", lines=True, date_format="iso"),

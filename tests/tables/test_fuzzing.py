@@ -13,8 +13,8 @@ import pytest
 from support import write
 
 from anomaly_cli import cli
-from anomaly_cli.tables.numbers import parse, read_numbers
-from anomaly_cli.tables.times import read_times
+from anomaly_cli.tables.cells.numbers import parse, read_numbers
+from anomaly_cli.tables.cells.times import read_times
 
 every_seed = pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_SEEDS", 4))))
 NUMBERS = [*re.split(" ", "0 1 7 25 000 123 1e400 e5 inf . , - − + ( ) $ € % ms s m h K MiB /s m3 kr '"), " "]

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from support import write
 
-from anomaly_cli.tables.numbers import common_unit, parse, read_numbers
+from anomaly_cli.tables.cells.numbers import common_unit, parse, read_numbers
 
 WRITTEN = [
     ("$87,606.05", ".", "$", 87606.05),

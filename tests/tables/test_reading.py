@@ -11,7 +11,7 @@ import pytest
 from support import write
 
 from anomaly_cli.tables import source
-from anomaly_cli.tables.csv import records
+from anomaly_cli.tables.formats.csv import records
 
 CLEAN = "a,b\n10.5,20\n9,21.25\n11.75,19.5\n"
 TWINS = {

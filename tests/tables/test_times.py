@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 
 from anomaly_cli.core.times import iso
-from anomaly_cli.tables.day_order import DayOrder
-from anomaly_cli.tables.times import joined_cells, read_times
+from anomaly_cli.tables.cells.day_order import DayOrder
+from anomaly_cli.tables.cells.times import joined_cells, read_times
 
 
 def read(*cells, **settings):

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from support import write, write_csv
 
+from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.features.columns import Columns
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.times import Times
-from anomaly_cli.tables import windows
+from anomaly_cli.tables.columns import windows_file as windows
 from anomaly_cli.tables.source import Source
 
 START = np.datetime64("2026-03-01T00:00:00")

@@ -17,7 +17,7 @@ def column_names(name: str, purpose: str) -> click.Option:
 
 columns = bundle(
     "column_options",
-    lazily("tables.survey", "ColumnOptions"),
+    lazily("tables.columns.survey", "ColumnOptions"),
     column_names("--columns", "Use these columns, as a,b,c (default: the numeric measurements)."),
     column_names("--ignore", "Leave these columns out."),
     column_names("--by", "One baseline for each value of these columns, such as a host."),

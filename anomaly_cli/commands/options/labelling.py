@@ -12,7 +12,7 @@ def labels(*, required: bool, purpose: str) -> Decorator:
         label: str | None, windows: str | None, anomaly_value: str | None, normal_value: str | None
     ) -> Any:
         from anomaly_cli.jobs.marking import Marking
-        from anomaly_cli.tables.labels import LabelColumn
+        from anomaly_cli.tables.columns.labels import LabelColumn
 
         at_most_one(label=label, windows=windows)
         if required and label is None and windows is None:

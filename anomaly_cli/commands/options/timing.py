@@ -47,7 +47,7 @@ def textbook_options() -> list[str]:
 
 
 def _time_options(**given: Any) -> Any:
-    from anomaly_cli.tables.timeline import TimeOptions
+    from anomaly_cli.tables.columns.timeline import TimeOptions
 
     textbook = textbook_options()
     if given.pop("no_time"):

@@ -6,9 +6,9 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, order_by_id, positions_by_value
 from anomaly_cli.core.series.following import Steps, follow
+from anomaly_cli.core.series.forecasts import Forecasts
 from anomaly_cli.core.series.levels import LONG, acceptance_rows
 from anomaly_cli.core.series.profile import Context, Memory, Profile
-from anomaly_cli.core.series.verdicts import Verdicts
 
 COHORT_CELLS = 1 << 17  # so that the arrays of one step stay in the processor's cache
 
@@ -20,7 +20,7 @@ def follow_fleet(
     features: Floats,
     ids: Ints,
     rows: Ints,
-    into: Verdicts,
+    into: Forecasts,
 ) -> None:
     """Judge some `rows` of the input, given their `features` and the `ids` of their series."""
     order = order_by_id(ids)

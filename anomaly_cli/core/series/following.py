@@ -38,7 +38,7 @@ def follow(
     *,
     detail: bool,
 ) -> dict[str, Array]:
-    """The fields of `Verdicts` for these rows, or only `chart_scores` without `detail`."""
+    """The fields of `Forecasts` for these rows, or only `scores` without `detail`."""
     seen, block = int(memory.seen[0]), int(profile.block[0])
     memory.seen[:] += values.shape[-1]
     repeats, longest = records.follow_repeats(values, memory.repeats), profile.longest_repeat[..., None] + 1
@@ -77,7 +77,7 @@ def follow(
         alone = np.maximum(alone * (still | steps.late[:, None]), STUCK_SCORE * stuck)
         cells, scores = np.maximum(cells, alone), np.maximum(scores, alone.max(axis=1))
     if not detail:
-        return {"chart_scores": scores}
+        return {"scores": scores}
 
     lines, largest = urgency.charts(kept, both, profile.scales, profile.extreme)
     usual = urgency.follow_peaks(lines, charted > 2, seen, memory.peaks, memory.unfinished_peaks)
@@ -89,14 +89,14 @@ def follow(
     record = records.margins(*broken, seen, surprise, profile.resolution, jumps)
     level = np.clip(zero_filled(every), np.minimum(short, long), np.maximum(short, long))
     return {
-        "chart_scores": scores,
+        "scores": scores,
         "urgency": np.where(stuck.any(axis=1), np.inf, np.maximum(peaks, record * (charted > 1))),
         "step": profile.step[:, None],
         "acceptance": np.full((1, 1), acceptance),
         "features": values,
         "centre": base + unit * (centre + np.where(np.abs(short - long) > spread, long, level)),
         "band": unit * BAND * spread,
-        "level": profile.middle[..., None] + unit * long,
+        "level": unit * long,
         "residuals": (every - long) / spread,
         "offset": urgency.offset(kept),
         "blame": np.where(stuck, np.inf, cells),

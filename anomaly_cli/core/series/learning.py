@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats
-from anomaly_cli.core.features.columns import HUGE
+from anomaly_cli.core.columns import HUGE
 from anomaly_cli.core.series import counters, levels, records, seasons
 from anomaly_cli.core.series.calibration import calibrate
 from anomaly_cli.core.series.profile import CAP, Context, Memory, Profile

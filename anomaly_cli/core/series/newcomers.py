@@ -7,10 +7,10 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.series.cohorts import follow_fleet
+from anomaly_cli.core.series.forecasts import Forecasts
 from anomaly_cli.core.series.history import History
 from anomaly_cli.core.series.learning import FEWEST_ROWS, learn
 from anomaly_cli.core.series.profile import Context, Memory, Profile
-from anomaly_cli.core.series.verdicts import Verdicts
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import require
 from anomaly_cli.core.times import DAY, WEEK, Times
@@ -33,7 +33,7 @@ class Newcomer:
     def blank(cls, width: int) -> "Newcomer":
         return cls(History(width, KEPT_ROWS))
 
-    def follow(self, context: Context, donors: Array, features: Floats, rows: Ints, into: Verdicts) -> Ints:
+    def follow(self, context: Context, donors: Array, features: Floats, rows: Ints, into: Forecasts) -> Ints:
         """Judge its `rows` of the input. Gives back those that came before it had a profile."""
         unjudged = rows[:0]
         while len(rows):

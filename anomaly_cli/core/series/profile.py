@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, thinned
-from anomaly_cli.core.features.columns import Columns
+from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.series import chart, levels, records, reference, urgency
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import require

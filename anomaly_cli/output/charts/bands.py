@@ -7,9 +7,9 @@ from itertools import zip_longest
 import numpy as np
 from matplotlib.axes import Axes
 
+from anomaly_cli.core.alerts.events import Event
 from anomaly_cli.core.arrays import Floats, thinned
-from anomaly_cli.core.decision.events import Event
-from anomaly_cli.core.features.columns import HUGE
+from anomaly_cli.core.columns import HUGE
 from anomaly_cli.core.times import DAY
 from anomaly_cli.output.charts.axes import envelope, inches, label_dates, label_numbers
 from anomaly_cli.output.charts.canvas import ANOMALOUS, label

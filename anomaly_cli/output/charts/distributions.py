@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from anomaly_cli.core.arrays import Floats
-from anomaly_cli.core.features.columns import HUGE
+from anomaly_cli.core.columns import HUGE
 from anomaly_cli.output.charts.axes import label_numbers, number
 from anomaly_cli.output.charts.canvas import ANOMALOUS, INK, NORMAL, label
 

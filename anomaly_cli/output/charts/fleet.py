@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from matplotlib.axes import Axes
 
+from anomaly_cli.core.alerts.events import Event
 from anomaly_cli.core.arrays import Floats
-from anomaly_cli.core.decision.events import Event
 from anomaly_cli.core.times import DAY
 from anomaly_cli.output.charts.axes import inches, label_dates
 from anomaly_cli.output.charts.canvas import ANOMALOUS, FAINT, NORMAL, label

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from anomaly_cli.core.arrays import thinned
-from anomaly_cli.core.features.columns import HUGE
+from anomaly_cli.core.columns import HUGE
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.times import DAY
 from anomaly_cli.output.charts.axes import envelope, inches, label_dates, label_numbers, label_scores

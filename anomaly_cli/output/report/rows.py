@@ -7,7 +7,7 @@ from functools import partial
 from itertools import accumulate
 
 from anomaly_cli.core.arrays import Floats
-from anomaly_cli.core.features.columns import Columns
+from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.words import count
 from anomaly_cli.output.charts import distributions
 from anomaly_cli.output.charts.evaluation import Evaluation
@@ -16,7 +16,7 @@ from anomaly_cli.output.findings import Findings, OddRow, Sample
 from anomaly_cli.output.reasons import sentence
 from anomaly_cli.output.report import Run
 from anomaly_cli.output.report.page import banner, tile, write
-from anomaly_cli.tables.names import locate
+from anomaly_cli.tables.columns.names import locate
 
 ROOM = 100  # characters across a sheet of paper
 WIDEST_CELL = 20  # a longer text wraps

@@ -6,8 +6,8 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
+from anomaly_cli.core.alerts.events import Event
 from anomaly_cli.core.arrays import Floats
-from anomaly_cli.core.decision.events import Event
 from anomaly_cli.core.words import duration_words
 from anomaly_cli.output.charts import bands, fleet
 from anomaly_cli.output.events import silent_words

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from worlds import fitted, world
 
-from anomaly_cli.core.decision.incidents import Incidents
+from anomaly_cli.core.alerts.incidents import Incidents
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.series import history, levels, records, reference, windows
+from anomaly_cli.core.series.forecaster import Forecaster
 from anomaly_cli.core.times import Times
-from anomaly_cli.core.tracker import Tracker
 from anomaly_cli.storage import model_file
 
 seeds = pytest.mark.parametrize("seed", range(4))
@@ -91,15 +91,18 @@ def test_any_cuts_give_the_same_verdicts_and_events(anomaly, seed):
     )
 
     def run(cuts):
-        tracker, incidents, scores, events = Tracker(model), Incidents(model.series), [], []
+        tracker, incidents, scores, events = Forecaster(model), Incidents(model.series), [], []
         for at in np.split(np.arange(len(rows)), cuts):
             verdicts = tracker.judge(values[at], groups[at], Times(instants[at], instants[at]))
             scores += verdicts.scores.tolist()
             events += [vars(event) | {"row": at[event.row]} for event in incidents.follow(verdicts)]
-            tracker, incidents = Tracker(model, tracker.memory()), Incidents(model.series, incidents.memory())
+            tracker, incidents = (
+                Forecaster(model, tracker.memory()),
+                Incidents(model.series, incidents.memory()),
+            )
         return scores, events
 
     whole = run([])
     assert len(whole[1]) > 2 and run(np.sort([*random.integers(0, len(rows), 40), *range(900, 930)])) == whole
-    plain = Tracker(model, detail=False).judge(values, groups, Times(instants, instants))
+    plain = Forecaster(model, detail=False).judge(values, groups, Times(instants, instants))
     assert plain.scores.tolist() == whole[0]

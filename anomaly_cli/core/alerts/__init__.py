@@ -1,0 +1,1 @@
+"""From the forecasts of a series to incidents."""

@@ -1,1 +1,0 @@
-"""From scores to verdicts, and how good those are."""

@@ -1,1 +1,0 @@
-"""Learning from rows that are labelled anomalous."""

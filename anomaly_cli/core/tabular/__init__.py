@@ -1,0 +1,1 @@
+"""Models of rows that are judged one by one, with no regard to time."""

@@ -1,0 +1,101 @@
+"""Which columns to blame for a flagged row."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints
+from anomaly_cli.core.columns import HUGE
+from anomaly_cli.core.groups import Groups
+from anomaly_cli.core.model import Model
+from anomaly_cli.core.reasons import MOST_REASONS, Reason
+
+# After the first, a column is named if it is this many conditional deviations out: the lower
+# figure while the row would still be flagged without the columns named so far.
+NOTABLE, STRIKING = 2.0, 4.0
+
+
+def explain(
+    model: Model, values: Floats, groups: Groups | None, typed: Mapping[str, Sequence[str]]
+) -> list[list[Reason]]:
+    """Reasons for each row, worst first. `typed` holds the cells of the categorical columns."""
+    columns = model.columns
+    with np.errstate(all="ignore"):
+        blamed, innocent = _culprits(model, values, groups)
+        features = columns.features(np.where(np.abs(innocent) < HUGE, innocent, np.nan))
+        expected, seen = np.empty(features.shape), np.empty(features.shape, bool)
+        for baseline, at in model.baselines(groups):
+            expected[at], seen[at] = baseline.expected(features[at]), baseline.high > 0
+
+    def reason(row: int, column: int) -> Reason:
+        name, value, start = columns.names[column], float(values[row, column]), columns.starts[column]
+        if name not in columns.levels:
+            usual = columns.value(name, float(expected[row, start]))
+            return Reason(
+                "high" if value > usual else "low",
+                name,
+                value,
+                usual if abs(usual) < np.inf else None,
+                unit=columns.units.get(name, ""),
+            )
+        levels, own = columns.levels[name], int(value)
+        odds = np.where(np.arange(len(levels)) == own, -1, expected[row, start : start + len(levels)])
+        return Reason(
+            "unusual" if seen[row, start + own] else "new", name, typed[name][row], levels[odds.argmax()]
+        )
+
+    return [
+        [reason(row, column) for column in found if column >= 0] for row, found in enumerate(blamed.tolist())
+    ]
+
+
+def _culprits(model: Model, values: Floats, groups: Groups | None) -> tuple[Ints, Floats]:
+    """The columns to name in each row (−1 for no more), and the values with NaN for each one in doubt.
+
+    One wild value makes its correlates look odd too, so a blamed cell is set to NaN before going on.
+    Columns that moved together vouch for each other instead, so there all that moved are in doubt.
+    If they are many, the columns that stayed look the oddest; so those that are far out come first,
+    provided that the row is much less odd without them.
+    """
+    remaining, moved = np.array(values), np.zeros(values.shape, bool)
+    blamed = np.full((len(values), MOST_REASONS), -1)
+    active = np.arange(len(values))
+    for turn in range(MOST_REASONS):
+        rows, own_groups = remaining[active], groups and groups[active]
+        in_context, alone = _blame(model, rows, own_groups)
+        blame = np.maximum(in_context, alone)
+        worst = blame.max(axis=1)
+        named = worst > (STRIKING if turn else -1)
+        unsure = np.flatnonzero(~named & (worst > NOTABLE))
+        named[unsure] = model.flags(model.score(rows[unsure], own_groups and own_groups[unsure]))
+        together = named & (alone.max(axis=1) > in_context.max(axis=1))
+        moved[active[together]] |= alone[together] > NOTABLE
+        far = alone > STRIKING
+        if len(
+            led := np.flatnonzero(named & far.any(axis=1) & ~far[np.arange(len(rows)), blame.argmax(axis=1)])
+        ):
+            without = _blame(model, np.where(far, np.nan, rows)[led], own_groups and own_groups[led])
+            led = led[without.max(axis=(0, 2)) < worst[led] / 2]
+            blame[led] = np.where(far[led], blame[led], -1)
+            moved[active[led]] |= far[led]
+        active, column = active[named], blame.argmax(axis=1)[named]
+        blamed[active, turn], remaining[active, column] = column, np.nan
+    return blamed, np.where(moved, np.nan, remaining)
+
+
+def _blame(model: Model, values: Floats, groups: Groups | None) -> Floats:
+    """For each cell, given the rest of its row and alone: shape (2, rows, columns), and −1 for NaN."""
+    columns = model.columns
+    blame, features = np.empty((2, *values.shape)), columns.features(values)
+    for baseline, at in model.baselines(groups):
+        for kind, alone in enumerate((False, True)):
+            blame[kind, at] = np.maximum.reduceat(
+                baseline.blame(features[at], alone=alone), columns.starts, axis=1
+            )
+        for column in map(columns.names.index, columns.levels):
+            joint = baseline.joint_blame(features[at], columns.owners == column)
+            blame[0, at, column] = np.maximum(blame[0, at, column], joint)
+    if model.classifier:
+        known = model.classifier.blame(model.judgement(features, groups))
+        blame[0] = np.maximum(blame[0], np.maximum.reduceat(known, columns.starts, axis=1))
+    return np.where(np.isnan(values), -1, np.nan_to_num(blame))

@@ -1,0 +1,131 @@
+"""The labelled kinds of anomaly, learnt by a forest that is stacked on the unsupervised score.
+
+A row has two tail probabilities among normal rows: p for the forest's vote, and q for its novelty, which
+is the unsupervised score. Its score is −log₁₀ of their weighted harmonic mean, which is itself a tail
+probability to a close approximation, however they depend on each other (Wilson, 2019).
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.stored import Stored, require
+from anomaly_cli.core.tabular.calibration import Calibration
+from anomaly_cli.core.tabular.labels.folds import FOLDS
+from anomaly_cli.core.tabular.labels.forest import TREES, Forest, grow
+
+NOVELTY_SHARE = 0.15  # of the false alarms, kept for kinds of anomaly that no label showed
+RIDGE = 0.05  # on the scaled covariance, so that an exact relation does not turn rounding into an input
+TREE_ROWS = 3000, 500  # a tree sees about so many normal rows and anomalies, at most
+FAR = 1e6  # scaled values are cut off here
+LN10 = float(np.log(10))
+USUAL = 0.5  # below this novelty, the order of rows says more about their fold than about them
+# Past the highest vote of a normal row, p falls like this power of 1 − vote. A vote cannot pass 1, and a
+# heavy tail would understate how rare a nearly unanimous one is.
+TAIL_POWER = 24
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """Rows as their baselines see them."""
+
+    scaled: Floats  # complete, and 0 for a constant
+    novelty: Floats  # −log₁₀ q
+
+    def __getitem__(self, rows: Mask | Ints) -> "Judgement":
+        return Judgement(self.scaled[rows], self.novelty[rows])
+
+
+@dataclass(frozen=True)
+class NormalRows:
+    rows: Judgement
+    held_out: Floats  # each one's novelty in a fit without it
+    folds: Ints
+
+
+@dataclass(frozen=True)
+class Classifier:
+    fingerprints: Floats  # of the anomalies that it learnt from
+    precision: Floats  # the inverse covariance of the scaled normal rows
+    forest: Forest
+    calibration: Calibration  # of the forest's mean vote
+
+    @classmethod
+    def load(cls, stored: Stored, width: int) -> "Classifier":
+        votes = stored.array("calibration", -1)
+        require(len(votes) and (np.diff(votes) >= 0).all(), "calibration")
+        precision, forest = stored.array("precision", width, width), Forest.load(stored, 2 * width + 1)
+        return cls(stored.array("fingerprints", -1), precision, forest, Calibration(votes))
+
+    def parts(self) -> dict[str, Any]:
+        own = {"fingerprints": self.fingerprints, "precision": self.precision}
+        return own | {"calibration": self.calibration.scores} | self.forest.parts()
+
+    @property
+    def anomalies(self) -> int:
+        return len(self.fingerprints)
+
+    def has_seen(self, features: Floats) -> Mask:
+        return np.isin(fingerprints(features), self.fingerprints)
+
+    def score(self, rows: Judgement) -> Floats:
+        known = self._known(_inputs(rows, self.precision)) * LN10 + np.log(1 - NOVELTY_SHARE)
+        return np.asarray(np.logaddexp(known, rows.novelty * LN10 + np.log(NOVELTY_SHARE)) / LN10)
+
+    def blame(self, rows: Judgement) -> Floats:
+        """Each feature's part in the vote, in deviations: the largest part is as rare as the vote is."""
+        inputs = _inputs(rows, self.precision)
+        parts = self.forest.contributions(inputs)[:, :-1].reshape(len(inputs), 2, len(self.precision))
+        parts = parts.sum(axis=1).clip(0)
+        shares = parts / parts.max(axis=1, keepdims=True).clip(1e-9)
+        return np.asarray(shares * np.sqrt(2 * LN10 * self._known(inputs))[:, None])
+
+    def _known(self, inputs: Floats) -> Floats:
+        """−log₁₀ p."""
+        votes, highest = self.forest.votes(inputs).mean(axis=1), self.calibration.scores[-1]
+        doubt = np.maximum(1 - votes, 1e-9) / max(1 - highest, 1e-9)
+        within = self.calibration.normalised(np.minimum(votes, highest))
+        return np.asarray(within - TAIL_POWER * np.log10(np.minimum(doubt, 1)))
+
+
+def fit_classifier(normal: NormalRows, anomalies: Judgement, features: Floats, seed: int) -> Classifier:
+    """`features` are those of the `anomalies`.
+
+    Each tree is denied two folds of the normal rows, so every one of them has trees that never saw it.
+    """
+    random, scaled, folds = np.random.default_rng(seed), normal.rows.scaled, normal.folds
+    width = scaled.shape[1]
+    covariance = np.cov(scaled.clip(-FAR, FAR).T, bias=True).reshape(width, width)
+    precision = np.asarray(np.linalg.inv(covariance + RIDGE * np.eye(width)), float)
+    unseen, odd = _inputs(Judgement(scaled, normal.held_out), precision), _inputs(anomalies, precision)
+    denied = np.resize(list(combinations(range(FOLDS), 2)), (TREES, 2))
+    out_of_bag = (folds[:, None] == denied[:, 0]) | (folds[:, None] == denied[:, 1])
+    classes = ~out_of_bag, np.ones((len(odd), TREES), bool)
+    shown = np.vstack([_at_most(most, rows, random) for most, rows in zip(TREE_ROWS, classes, strict=True)])
+    forest = grow(np.vstack([unseen, odd]), np.arange(len(shown)) >= len(unseen), shown, random)
+    # Copies of a row are flagged all together, so none may get a higher vote in use than it does here.
+    votes = np.maximum(
+        forest.votes(unseen).mean(axis=1, where=out_of_bag),
+        forest.votes(_inputs(normal.rows, precision)).mean(axis=1),
+    )
+    return Classifier(fingerprints(features), precision, forest, Calibration(np.sort(votes)))
+
+
+def fingerprints(features: Floats) -> Floats:
+    """A checksum of each row, to know it again without keeping it."""
+    words = np.ascontiguousarray(np.nan_to_num(features) + 0.0).view(np.uint32)
+    factors = np.cumprod(np.full(words.shape[1], 0x9E3779B97F4A7C15, np.uint64))  # a polynomial hash
+    return np.asarray(words @ factors >> np.uint64(11), float)
+
+
+def _inputs(rows: Judgement, precision: Floats) -> Floats:
+    """Each feature, its residual given the others (a broken relation then takes one cut), and the novelty."""
+    scaled = rows.scaled.clip(-FAR, FAR)
+    return np.column_stack([scaled, scaled @ precision, rows.novelty.clip(USUAL, FAR)])
+
+
+def _at_most(most: int, shown: Mask, random: np.random.Generator) -> Mask:
+    return np.asarray(shown & (random.random(shown.shape, np.float32) * shown.sum(axis=0) < most))

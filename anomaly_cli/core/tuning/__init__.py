@@ -1,0 +1,1 @@
+"""Labelled rows to figures, thresholds and the best model."""

@@ -1,0 +1,1 @@
+"""The text of cells as numbers, units and times."""

@@ -1,0 +1,58 @@
+"""The ways of writing that a cell has no value."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from anomaly_cli.core.arrays import Mask
+from anomaly_cli.tables.cells.distinct import distinct_cells, mask
+from anomaly_cli.tables.cells.numbers import plain_value
+
+MISSING = frozenset({"", "na", "nan", "-nan", "null", "n/a", "#n/a", "<na>", "\\n"})
+# Among numbers these are missing too. Among categories, `none` or `unknown` is one more.
+NO_NUMBER = MISSING | {
+    *("-", "--", "---", "–", "—", "−", "?", ".", "..", "...", "…"),
+    *("none", "nil", "(null)", "<null>", "<nil>", "<none>", "undefined", "unknown", "<unknown>", "missing"),
+    *(
+        "empty",
+        "(blank)",
+        "no data",
+        "no value",
+        "not available",
+        "unavailable",
+        "n.a.",
+        "n.a",
+        "n/d",
+        "nd",
+        "n.d.",
+    ),
+    *("+nan", "nan(ind)", "-nan(ind)", "nan(snan)", "nan%", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"),
+    *("#na", "#div/0!", "#value!", "#num!", "#null!", "#ref!"),
+}
+
+
+class MissingValues:
+    """The cells that mean "missing": the `usual` ones and those of `--na`."""
+
+    def __init__(self, extra: Sequence[str], usual: frozenset[str] = MISSING) -> None:
+        self.extra = [text.strip() for text in extra]
+        self.texts = usual | {text.lower() for text in self.extra}
+        self.values = [value for text in self.extra if (value := plain_value(text)) is not None]
+        # The commonest forms, for a parser that compares cells exactly.
+        self.spellings = sorted({*self.extra, *MISSING, *map(str.upper, MISSING), "NaN"})
+
+    def __contains__(self, cell: str) -> bool:
+        cell = cell.strip().lower()
+        return cell in self.texts or bool(self.values and plain_value(cell) in self.values)
+
+    def among(self, cells: pa.Array, unreadable: Mask) -> Mask:
+        """Which cells are missing, given those that are `unreadable` as numbers."""
+        found = np.zeros(len(cells), bool)
+        if self.extra:
+            found |= mask(pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(self.extra)))
+        if unreadable.any():
+            codes, texts = distinct_cells(cells.filter(unreadable))
+            found[unreadable] = np.array([text in self for text in texts])[codes]
+        return found

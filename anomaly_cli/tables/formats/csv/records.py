@@ -1,0 +1,132 @@
+"""Where records end. pandas parses the fields; this keeps each record as typed, to be written back.
+
+A quote opens a cell only at its start, so `5" disk` is plain text.
+"""
+
+from collections.abc import Iterable, Iterator
+from math import ceil
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from anomaly_cli.core.arrays import Ints, Mask
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.tables.cells.distinct import joined, offsets
+from anomaly_cli.tables.source import ENCODING_ADVICE
+
+Bytes = NDArray[np.uint8]
+
+MAX_RECORD_BYTES = 16 << 20
+BLOCK_ROWS = 100_000  # very short rows would otherwise make a chunk large once parsed
+ALIGNED = " "  # the delimiter that stands for any run of spaces and tabs
+TAB, LF, CR, SPACE, QUOTE = b'\t\n\r "'
+
+
+def split_records(
+    chunks: Iterable[bytes], delimiter: str, name: str, line: int, *, quotes: bool = True
+) -> Iterator[tuple[pa.Array, Ints]]:
+    """Whole records with their line ends, and the line that each starts on, counting from `line`."""
+    rest, after_cr = b"", False
+    for chunk in chunks:
+        data = rest + (chunk.removeprefix(b"\n") if after_cr else chunk)
+        breaks = _line_breaks(data)
+        quoted = quotes and b'"' in data
+        ends = np.flatnonzero(_unquoted(data, delimiter)[breaks]) if quoted else np.arange(len(breaks))
+        starts = np.concatenate([[0], breaks[ends] + 1]).astype(np.int32)
+        rest = data[starts[-1] :]
+        after_cr = not rest and data.endswith(b"\r")
+        if len(ends):
+            if not data.isascii():
+                decode(data[: starts[-1]], name, line)
+            lines = line + np.append(0, ends[:-1] + 1)
+            size = ceil(
+                len(ends) / ceil(len(ends) / BLOCK_ROWS)
+            )  # even, as a small block costs nearly as much
+            for start in range(0, len(ends), size):
+                part = starts[start : start + size + 1]
+                records = pa.StringArray.from_buffers(len(part) - 1, pa.py_buffer(part), pa.py_buffer(data))
+                yield records, lines[start : start + size]
+            line += int(ends[-1]) + 1
+        check_length(len(rest), name, line)
+    if rest.endswith((b"\n", b"\r")):
+        raise UserError(f"{name}, line {line}: a quote is opened and never closed.")
+    if rest:
+        yield from split_records([rest + b"\n"], delimiter, name, line, quotes=quotes)
+
+
+def check_length(size: int, name: str, line: int) -> None:
+    if size > MAX_RECORD_BYTES:
+        raise UserError(
+            f"{name}, line {line}: the row is longer than the limit of {MAX_RECORD_BYTES >> 20} MB. "
+            "Is a quote never closed?"
+        )
+
+
+def decode(data: bytes, name: str, line: int) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        line += len(_line_breaks(data[: error.start]))
+        raise UserError(f"{name}, line {line}: this is not UTF-8 text. {ENCODING_ADVICE}") from error
+
+
+def field_counts(records: pa.Array, delimiter: str) -> Ints:
+    text, starts = joined(records).to_pybytes(), offsets(records)
+    data = np.frombuffer(text, np.uint8)
+    if delimiter == ALIGNED:  # a field ends at the first blank after it
+        blank = (data == SPACE) | (data == TAB) | (data == LF) | (data == CR)
+        ends = blank & np.append(False, ~blank[:-1])
+    else:
+        ends = data == ord(delimiter)
+    if b'"' in text:
+        ends &= _unquoted(text, delimiter)
+    counter = np.min_scalar_type(np.diff(starts).max())  # the narrower, the faster
+    counts: Ints = np.add.reduceat(ends.view(np.uint8), starts[:-1], dtype=counter).astype(int)
+    return counts if delimiter == ALIGNED else counts + 1
+
+
+def is_padded(text: bytes, delimiter: str) -> bool:
+    """Whether any cell starts with a space."""
+    data = np.frombuffer(text, np.uint8)
+    return b" " in text and bool(_starts_cell(data, np.flatnonzero(data == SPACE), delimiter).any())
+
+
+def _line_breaks(text: bytes) -> Ints:
+    data = np.frombuffer(text, np.uint8)
+    breaks = data == LF
+    if b"\r" in text:
+        breaks |= (data == CR) & ~np.append(breaks[1:], False)
+    return np.flatnonzero(breaks)
+
+
+def _unquoted(text: bytes, delimiter: str) -> Mask:
+    """Which bytes are outside quoted cells, judging by the runs of quotes.
+
+    An even run changes nothing. An odd run at the start of a cell opens or closes a quoted
+    cell, and any other odd run leaves us outside: it closes a cell, or is plain text.
+    """
+    data = np.frombuffer(text, np.uint8)
+    quotes = np.flatnonzero(data == QUOTE)
+    first = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
+    runs, odd = quotes[first], np.diff(first, append=len(quotes)) & 1 == 1
+    leading = _starts_cell(data, runs if delimiter == ALIGNED else _padding_start(data, runs), delimiter)
+    toggles = np.cumsum(odd & leading)
+    since_outside = toggles - np.maximum.accumulate(toggles * (odd & ~leading))
+    return np.repeat(np.append(True, since_outside & 1 == 0), np.diff(runs, prepend=0, append=len(data)))
+
+
+def _starts_cell(data: Bytes, positions: Ints, delimiter: str) -> Mask:
+    separates = np.zeros(256, bool)
+    separates[[LF, CR, *((SPACE, TAB) if delimiter == ALIGNED else delimiter.encode())]] = True
+    return np.where(positions == 0, True, separates[data[positions - 1]])
+
+
+def _padding_start(data: Bytes, positions: Ints) -> Ints:
+    """Each position, moved back over the spaces before it."""
+    padded = (data[positions - 1] == SPACE) & (positions > 0)
+    if not padded.any():
+        return positions
+    spaces = np.append(False, data == SPACE)
+    run_starts = np.flatnonzero(spaces[1:] & ~spaces[:-1])
+    return np.where(padded, run_starts[np.searchsorted(run_starts, positions) - 1], positions)
