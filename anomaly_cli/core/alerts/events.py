@@ -1,16 +1,19 @@
-"""What `watch` tells: that an incident has opened, or closed."""
+"""What `watch` tells of an incident: that it has opened, worsened, is ongoing, or has closed."""
 
+import hashlib
 from dataclasses import dataclass, field
 
 from anomaly_cli.core.reasons import Reason
 
+Key = tuple[str | None, float, str | None]
+
 
 @dataclass(frozen=True)
 class Event:
-    """Times are instants, in seconds."""
+    """One line about one group. Times are instants, in seconds."""
 
     group: str | None  # None for the whole input
-    kind: str
+    kind: str  # spike, shift, noisy, stuck, drift, limit or silent
     row: int  # among those last followed, the one at which this became known
     time: float
     start: float
@@ -19,7 +22,34 @@ class Event:
     rows: int = 0
     peak_score: float | None = None
     reasons: list[Reason] = field(default_factory=list)
+    severity: float = 1.0  # the peak so far, as a multiple of what opens an incident
+    update: str | None = None  # between opening and closing: worsened or ongoing
+    incident: str = ""  # the id, which several groups may share
+    shared: "Shared | None" = None
 
     @property
     def event(self) -> str:
-        return "opened" if self.outcome is None else "closed"
+        return "closed" if self.outcome else self.update or "opened"
+
+    @property
+    def key(self) -> Key:
+        """The same on all the lines of one group's incident. Each silent column has an incident of its own."""
+        silent_column = self.reasons[0].column if self.kind == "silent" else None
+        return self.group, float(self.start), silent_column
+
+
+@dataclass(frozen=True)
+class Shared:
+    """An incident of several groups as a whole, as it stood after one group's event."""
+
+    is_news: bool  # whether that event matters to someone who follows the whole
+    groups: int
+    fleet: int  # how many groups there are in all
+    worst: list[Event]  # the last word on its worst few groups
+    start: float
+    end: float | None
+
+
+def own_id(event: Event) -> str:
+    """The id of an incident that begins with this group."""
+    return hashlib.sha256(ascii(event.key).encode()).hexdigest()[:8]
