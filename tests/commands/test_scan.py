@@ -58,3 +58,14 @@ def test_a_rate_flags_a_share_and_a_clean_table_can_be_silent(anomaly, random):
     assert len(flagged(anomaly, rows, "--false-alarm-rate 0.05")) == pytest.approx(50, abs=10)
     result = anomaly("scan x.csv --only-anomalies --exit-code")
     assert (result.out, result.err) == ("", "")
+
+
+@pytest.mark.parametrize("share", [0.04, 0.07])
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_quicker_mode_of_skewed_durations_is_normal(anomaly, random, share, width):
+    rows = random.normal(size=(1500, width))
+    rows[:, 0] = 400 + random.lognormal(4.5, 1.3, 1500)
+    rows[: int(share * 1500), 0] = random.normal(250, 15, int(share * 1500))
+    rows[-1, 0] = 1e8
+    found = flagged(anomaly, rows)
+    assert 1499 in found and len(found) <= 4

@@ -23,6 +23,7 @@ from anomaly_cli.core.tabular.detectors.robust import CENTRE
 from anomaly_cli.core.tabular.detectors.svdd.detector import fit_svdd
 from anomaly_cli.core.tabular.detectors.svdd.fitting import RBF_NU
 from anomaly_cli.core.tabular.detectors.svdd.kernels import Rbf
+from anomaly_cli.core.tabular.detectors.svdd.selection import CROWD
 from anomaly_cli.core.tabular.features import scaling
 from anomaly_cli.core.tabular.features.scaling import Affine
 from anomaly_cli.core.tabular.features.tails import Tails
@@ -80,7 +81,7 @@ def _beyond(baseline: Baseline, rows: Floats) -> Mask:
 def _fenced(sample: TrainingSample, columns: Columns, settings: Settings, table_rows: int) -> Baseline:
     varying = varying_columns(sample.moments)
     own = sample.restricted(varying)
-    tails = _tails(own.rows, STATE_SHARE)
+    tails = _column_tails(own.rows)
     fit, central = _central_fit(own, tails, settings)
     folds = np.where(central, central.cumsum() % min(FOLDS, central.sum()), -1)
     scores = held_out_scores(fit, columns.sides[varying], folds)
@@ -92,6 +93,22 @@ def _fenced(sample: TrainingSample, columns: Columns, settings: Settings, table_
     limit = lowest + unit * robust.fence(np.maximum(scores - lowest, 0) / unit, width, table_rows)
     fence = Fence(lowest, limit, np.log10(table_rows / robust.FENCE_ALARMS))
     return assemble(sample, columns, fit, None, fence, tails)
+
+
+def _column_tails(rows: Floats) -> Tails:
+    """Values beyond a gap are outliers, unless they are a crowd and no farther out than the other tail goes.
+
+    So the quick runs among durations with a long slow tail are a mode of their own, and normal.
+    """
+    without_crowds, with_crowds = _tails(rows, STATE_SHARE), _tails(rows, CROWD)
+    other_edge = np.roll(without_crowds.edge, rows.shape[1])
+    within_reach = with_crowds.edge <= other_edge
+    return replace(
+        without_crowds,
+        edge=np.where(within_reach, with_crowds.edge, without_crowds.edge),
+        excess=np.where(within_reach, with_crowds.excess, without_crowds.excess),
+        count=np.where(within_reach, with_crowds.count, without_crowds.count),
+    )
 
 
 def _tails(rows: Floats, contamination: float) -> Tails:
