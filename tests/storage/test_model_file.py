@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from support import ROOT, Result, every_model, write
 
+from anomaly_cli.storage import model_file
+
 pytestmark = pytest.mark.usefixtures("model")
 
 
@@ -86,9 +88,37 @@ def test_a_covariance_must_be_one(anomaly):
     assert "covariance" in refusal(anomaly)
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/models/*.npz")), ids=lambda path: path.stem)
+RELEASED = sorted(ROOT.glob("tests/models/*.npz"))
+RELEASED_SERIES = [path for path in RELEASED if "series" in path.stem]
+RELEASED_TABLES = [path for path in RELEASED if path not in RELEASED_SERIES]
+
+
+@pytest.mark.parametrize("path", RELEASED_TABLES, ids=lambda path: path.stem)
 def test_a_stored_model_of_each_format_scores_as_it_did(anomaly, path):
     scored = path.with_suffix(".csv")
     then, now = Result(scored.read_text(), ""), anomaly("score", path, scored)
     np.testing.assert_allclose(now.scores, then.scores, rtol=1e-8)
     assert now.flags.tolist() == then.flags.tolist()
+
+
+@pytest.mark.parametrize("path", RELEASED_SERIES, ids=lambda path: path.stem)
+def test_a_stored_series_still_tells_its_faults_from_its_normal_rows(anomaly, path):
+    now = anomaly("score", path, path.with_suffix(".csv"))
+    faults = np.array([row["label"] == "1" for row in now.rows()])
+    assert now.flags[faults].all() and now.scores[faults].min() > now.scores[~faults].max()
+    assert now.flags[~faults].sum() <= 3
+
+
+def test_a_stored_series_keeps_what_it_learnt_and_what_was_tuned(anomaly):
+    learnt = anomaly("inspect --json", ROOT / "tests/models/format-2-series.npz").json
+    assert (learnt["seasons"], learnt["counters"], learnt["trends"]) == ([86400, 604800], ["sent"], ["disk"])
+    tuned = anomaly("inspect --json", ROOT / "tests/models/format-2-series-tuned.npz").json
+    assert list(tuned["group_thresholds"]) == list(tuned["group_sensitivities"]) == ["web-1"]
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+def test_a_stored_model_is_the_same_once_saved_in_todays_format(anomaly, path):
+    model_file.save(model_file.load(str(path)), "again.npz")
+    rows = path.with_suffix(".csv")
+    assert anomaly("score again.npz --explain", rows).out == anomaly("score --explain", path, rows).out
+    assert anomaly("inspect again.npz --json").json == anomaly("inspect --json", path).json
