@@ -94,5 +94,5 @@ def test_the_chi_squared_quantile_in_the_far_tail():
 @pytest.mark.parametrize("law", [stats.norm, stats.expon, stats.lognorm(1)])
 def test_fresh_values_pass_a_tail_no_more_often_than_it_says(random, law):
     tails = Tails.of(law.rvs(size=(1000, 20), random_state=random), 0.025, 0.05, patterns=True)
-    levels = tails.levels(law.rvs(size=(20_000, 20), random_state=random)).max(axis=1)
+    levels = tails.rarities(law.rvs(size=(20_000, 20), random_state=random)).max(axis=1)
     assert 0.001 < (levels > 2).mean() < 0.02

@@ -40,38 +40,45 @@ class Baseline:
     calibration: Calibration | None  # a classic SVDD needs none
     fence: Fence | None = None  # for `scan`
     tails: Tails | None = None  # of the varying features, to test each one alone
-    frame: Scaling | None = (
-        None  # if it is shared: the centre and the scale of the group of each row to be judged
-    )
+    # If groups share this baseline: for each row to be judged, the centre and the scale of its group.
+    group_scaling: Scaling | None = None
 
     @classmethod
     def load(cls, stored: Stored, sides: Floats) -> "Baseline":
         varying = stored.array("varying", len(sides)) > 0
         width = int(varying.sum())
         centre, scale = stored.array("centre", width), stored.positive("scale", width)
-        bend = np.broadcast_to(stored.array("bend", *[width] * stored.parts["bend"].ndim), width)
+        bend_shape = [width] if stored.parts["bend"].ndim else []  # a single number stands for every column
+        bend = np.broadcast_to(stored.array("bend", *bend_shape), width)
         scaling = Scaling(centre, scale, bend if (bend > 0).all() else None)
         detector = DETECTORS[stored.parts["model"]].load(stored, width)
-        scores = stored.array("calibration", -1)
-        require(
-            (scores[1:] >= scores[:-1]).all() and (len(scores) or stored.parts["by"] is None), "calibration"
-        )
-        low, high = (stored.floats(name, len(sides)) for name in ("low", "high"))
+
+        low, high = stored.floats("low", len(sides)), stored.floats("high", len(sides))
         require(not np.isnan([low, high]).any(), "low or high")  # infinite where a group had no value
         offset, penalty = stored.number("offset"), float(stored.positive("penalty"))
-        calibration = (
-            Calibration(scores, stepped=stored.parts["format_version"] == 1) if len(scores) else None
-        )
-        tails = Tails.load(stored, width) if "tail_edge" in stored.parts and calibration else None
-        return cls(low, high, varying, sides, scaling, detector, offset, penalty, calibration, None, tails)
+
+        scores = stored.array("calibration", -1)
+        require((scores[1:] >= scores[:-1]).all(), "calibration")
+        require(len(scores) or stored.parts["by"] is None, "calibration")
+        calibration = tails = None
+        if len(scores):
+            calibration = Calibration(scores, stepped=stored.parts["format_version"] == 1)
+            tails = Tails.load(stored, width) if "tail_edge" in stored.parts else None
+        return cls(low, high, varying, sides, scaling, detector, offset, penalty, calibration, tails=tails)
 
     def parts(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("low", "high", "varying", "offset", "penalty")}
-        own |= {
+        own = {
             "model": self.detector.name,
+            "low": self.low,
+            "high": self.high,
+            "varying": self.varying,
+            "offset": self.offset,
+            "penalty": self.penalty,
             "calibration": self.calibration.scores if self.calibration else [],
+            "centre": self.scaling.centre,
+            "scale": self.scaling.scale,
+            "bend": 0 if self.scaling.bend is None else self.scaling.bend,
         }
-        own |= vars(self.scaling) | ({"bend": 0} if self.scaling.bend is None else {})
         return own | self.detector.parts() | (self.tails.parts() if self.tails else {})
 
     def describe(self) -> Description:
@@ -90,19 +97,27 @@ class Baseline:
         return bounds
 
     def score(self, features: Floats) -> Floats:
-        features = self._framed(features)
+        features = self._within_group(features)
         scores = score_scaled(self.detector, self._scaled(features), self.sides[self.varying]) + self.offset
-        if self.tails and (scale := self.fence or self.calibration):
-            odd = np.flatnonzero(((features < self._range[0]) | (features > self._range[1])).any(axis=1))
-            levels = self._levels(features[odd], self.tails).max(axis=1)
-            odd, levels = odd[levels > 0], levels[levels > 0] + (0 if self.fence else np.log10(COLUMN_SHARE))
-            scores[odd] = np.maximum(scores[odd], scale.score_at(levels))
-        elif len(self._constants) and (breaks := self._breaks(features)).any():
-            scores += self.penalty * breaks.sum(axis=1)
+        scale = self.fence or self.calibration
+        if self.tails and scale:
+            rows, rarities = self._rarest_cells(features, self.tails)
+            if not self.fence:
+                rarities += np.log10(COLUMN_SHARE)
+            scores[rows] = np.maximum(scores[rows], scale.score_at(rarities))
+        elif len(self._constants):
+            scores += self.penalty * self._breaks(features).sum(axis=1)
         return scores
 
-    def _framed(self, features: Floats) -> Floats:
-        return self.frame.apply(features) if self.frame else features
+    def _rarest_cells(self, features: Floats, tails: Tails) -> tuple[Ints, Floats]:
+        """The rows that have a cell beyond its column's tail, and the rarity of the worst in each."""
+        low, high = self._range
+        rows = np.flatnonzero(((features < low) | (features > high)).any(axis=1))
+        rarities = self._rarities(features[rows], tails).max(axis=1)
+        return rows[rarities > 0], rarities[rarities > 0]
+
+    def _within_group(self, features: Floats) -> Floats:
+        return self.group_scaling.apply(features) if self.group_scaling else features
 
     def _scaled(self, features: Floats) -> Floats:
         return self.scaling.apply(features[:, self.varying] if len(self._constants) else features)
@@ -110,32 +125,31 @@ class Baseline:
     def expected(self, features: Floats) -> Floats:
         """The expected value of each NaN. A column that was never negative is not expected to be."""
         expected = np.tile(self.low, (len(features), 1))
-        values = self.scaling.undo(self._completed(self._framed(features))[1])
+        values = self.scaling.undo(self._completed(self._within_group(features))[1])
         values[np.abs(values) < TINY * self.scaling.scale] = 0  # or rounding would say "expected 1e-20"
         expected[:, self.varying] = values
         expected = np.where(self.low >= 0, np.maximum(expected, 0), expected)
-        return self.frame.undo(expected) if self.frame else expected
+        return self.group_scaling.undo(expected) if self.group_scaling else expected
 
     def blame(self, features: Floats, *, alone: bool = False) -> Floats:
         """How many deviations each cell is out, given the rest of its row or `alone`; 0 if harmless."""
-        blame, expectation = np.empty(features.shape), self.detector.expectation
-        rows, filled = self._completed(features := self._framed(features))
-        out = (
-            expectation.deviations(filled)
-            if alone
-            else expectation.residuals(filled, np.arange(rows.shape[1]))
-        )
-        blame[:, self.varying] = np.where(
-            np.isnan(rows), 0, np.where(np.abs(rows) < FAR, np.abs(out), np.inf)
-        )
+        features, expectation = self._within_group(features), self.detector.expectation
+        rows, filled = self._completed(features)
+        if alone:
+            deviations = expectation.deviations(filled)
+        else:
+            deviations = expectation.residuals(filled, np.arange(rows.shape[1]))
+        sizes = np.where(np.abs(rows) < FAR, np.abs(deviations), np.inf)
+        blame = np.empty(features.shape)
+        blame[:, self.varying] = np.where(np.isnan(rows), 0, sizes)
         blame[:, self._constants] = 0 if self.tails else self.penalty * self._breaks(features)
         if self.tails and alone:
-            np.maximum(blame, np.sqrt(2 * np.log(10) * self._levels(features, self.tails)), out=blame)
+            np.maximum(blame, np.sqrt(2 * np.log(10) * self._rarities(features, self.tails)), out=blame)
         return blame
 
     def joint_blame(self, features: Floats, together: Mask) -> Floats:
         """The blame of some features as one. A category's indicators cannot change one at a time."""
-        distances, features = self.detector.expectation.distances, self._framed(features)
+        distances, features = self.detector.expectation.distances, self._within_group(features)
         without = np.where(together, np.nan, features)
         gain = distances(self._completed(features)[1]) - distances(self._completed(without)[1])
         return np.sqrt(np.maximum(gain, 0))
@@ -143,25 +157,26 @@ class Baseline:
     def completed(self, features: Floats) -> Floats:
         """The scaled rows as the detector sees them, with 0 for each constant."""
         rows = np.zeros(features.shape)
-        rows[:, self.varying] = self._completed(self._framed(features))[1]
+        rows[:, self.varying] = self._completed(self._within_group(features))[1]
         return rows
 
     def _completed(self, features: Floats) -> tuple[Floats, Floats]:
+        """The scaled rows with NaN for each harmless cell, and the same with every NaN filled in."""
         expectation = self.detector.expectation
         rows = without_harmless(self._scaled(features).clip(-FAR, FAR), self.sides[self.varying], expectation)
         return rows, expectation.fill(rows)
 
-    def _levels(self, features: Floats, tails: Tails) -> Floats:
+    def _rarities(self, features: Floats, tails: Tails) -> Floats:
         """−log₁₀ of the tail probability of each cell alone, or 0.
 
         Leaving a constant counts as rarer than any training row, and than the default false-alarm rate.
         """
-        levels, cells, breaks = np.empty(features.shape), features[:, self.varying], self._breaks(features)
+        rarities, cells, breaks = np.empty(features.shape), features[:, self.varying], self._breaks(features)
         harmless = (cells - tails.median) * self.sides[self.varying] < 0
-        levels[:, self.varying] = np.where(harmless, 0, tails.levels(cells))
+        rarities[:, self.varying] = np.where(harmless, 0, tails.rarities(cells))
         unseen = np.log10(max(tails.rows + 1, 1 / DEFAULT_RATE) / COLUMN_SHARE)
-        levels[:, self._constants] = np.where(breaks > 0, unseen + breaks, 0)
-        return levels
+        rarities[:, self._constants] = np.where(breaks > 0, unseen + breaks, 0)
+        return rarities
 
     def _breaks(self, features: Floats) -> Floats:
         """0 where a constant is kept; otherwise 1 or more, growing with the distance."""

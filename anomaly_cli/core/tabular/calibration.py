@@ -1,4 +1,7 @@
-"""Scores of normal rows that the model had not seen, and the false-alarm rates that follow from them."""
+"""Scores of normal rows that the model had not seen, and the false-alarm rates that follow from them.
+
+The rarity of a score is −log₁₀ of the share of normal rows that score as high: 2 is one in a hundred.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,31 +27,30 @@ class Calibration:
 
     def threshold(self, rate: float) -> float:
         rank = rate / self.finest_rate + TINY
-        score = np.interp(
-            len(self.scores) - (int(rank) if self.stepped else rank), np.arange(len(self.scores)), self.scores
-        )
+        place = len(self.scores) - (int(rank) if self.stepped else rank)
+        score = np.interp(place, np.arange(len(self.scores)), self.scores)
         if rank < 1:
             score += self._tail_scale * ((self.finest_rate / rate) ** (1 / TAIL_POWER) - 1)
         # Rounding must not lift a score above a threshold that it equals.
         return float(score + TINY * max(1, abs(score)))
 
     def normalised(self, scores: Floats) -> Floats:
-        """−log₁₀ of the share of normal rows that score as high: the scale on which groups are compared."""
-        knots, levels = self._knots
+        """The rarity of each score: the scale on which groups are compared."""
+        knots, rarities = self._knots
         beyond = np.log10(1 + np.maximum(scores - knots[-1], 0) / self._tail_scale)
-        return np.asarray(np.interp(scores, knots, levels) + TAIL_POWER * beyond)
+        return np.asarray(np.interp(scores, knots, rarities) + TAIL_POWER * beyond)
 
-    def score_at(self, levels: Floats) -> Floats:
+    def score_at(self, rarities: Floats) -> Floats:
         """The inverse of `normalised`; past the highest score only to second order, to stay modest."""
         knots, own = self._knots
-        beyond = np.maximum(levels - own[-1], 0) * np.log(10) / TAIL_POWER
-        return np.asarray(np.interp(levels, own, knots) + self._tail_scale * (beyond + beyond**2 / 2))
+        beyond = np.maximum(rarities - own[-1], 0) * np.log(10) / TAIL_POWER
+        return np.asarray(np.interp(rarities, own, knots) + self._tail_scale * (beyond + beyond**2 / 2))
 
     @cached_property
     def _knots(self) -> tuple[Floats, Floats]:
-        first = np.flatnonzero(
-            np.diff(self.scores, prepend=-np.inf) > TINY * np.maximum(1, np.abs(self.scores))
-        )
+        """The distinct scores, and their rarities."""
+        rounding = TINY * np.maximum(1, np.abs(self.scores))
+        first = np.flatnonzero(np.diff(self.scores, prepend=-np.inf) > rounding)
         return self.scores[first], -np.log10((len(self.scores) - first) * self.finest_rate)
 
     @cached_property
@@ -64,11 +66,11 @@ class Fence:
 
     lowest: float
     limit: float
-    level: float  # −log₁₀ of the share of normal rows that pass the limit
+    rarity: float  # of the limit
 
     def normalised(self, scores: Floats) -> Floats:
         """The scale on which scanned groups are compared: 1 at each one's limit."""
         return (scores - self.lowest) / (self.limit - self.lowest)
 
-    def score_at(self, levels: Floats) -> Floats:
-        return self.lowest + (self.limit - self.lowest) * levels / self.level
+    def score_at(self, rarities: Floats) -> Floats:
+        return self.lowest + (self.limit - self.lowest) * rarities / self.rarity

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints
+from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.columns import HUGE
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
@@ -21,8 +21,8 @@ def explain(
     """Reasons for each row, worst first. `typed` holds the cells of the categorical columns."""
     columns = model.columns
     with np.errstate(all="ignore"):
-        blamed, innocent = _culprits(model, values, groups)
-        features = columns.features(np.where(np.abs(innocent) < HUGE, innocent, np.nan))
+        blamed, trusted = _culprits(model, values, groups)
+        features = columns.features(np.where(np.abs(trusted) < HUGE, trusted, np.nan))
         expected, seen = np.empty(features.shape), np.empty(features.shape, bool)
         for baseline, at in model.baselines(groups):
             expected[at], seen[at] = baseline.expected(features[at]), baseline.high > 0
@@ -38,10 +38,10 @@ def explain(
                 usual if abs(usual) < np.inf else None,
                 unit=columns.units.get(name, ""),
             )
-        levels, own = columns.levels[name], int(value)
-        odds = np.where(np.arange(len(levels)) == own, -1, expected[row, start : start + len(levels)])
+        categories, own = columns.levels[name], int(value)
+        odds = np.where(np.arange(len(categories)) == own, -1, expected[row, start : start + len(categories)])
         return Reason(
-            "unusual" if seen[row, start + own] else "new", name, typed[name][row], levels[odds.argmax()]
+            "unusual" if seen[row, start + own] else "new", name, typed[name][row], categories[odds.argmax()]
         )
 
     return [
@@ -50,12 +50,10 @@ def explain(
 
 
 def _culprits(model: Model, values: Floats, groups: Groups | None) -> tuple[Ints, Floats]:
-    """The columns to name in each row (−1 for no more), and the values with NaN for each one in doubt.
+    """The columns to name in each row (−1 for no more), and the values with NaN for each suspect one.
 
     One wild value makes its correlates look odd too, so a blamed cell is set to NaN before going on.
-    Columns that moved together vouch for each other instead, so there all that moved are in doubt.
-    If they are many, the columns that stayed look the oddest; so those that are far out come first,
-    provided that the row is much less odd without them.
+    Columns that moved together vouch for each other instead, so there all that moved are suspect.
     """
     remaining, moved = np.array(values), np.zeros(values.shape, bool)
     blamed = np.full((len(values), MOST_REASONS), -1)
@@ -70,17 +68,26 @@ def _culprits(model: Model, values: Floats, groups: Groups | None) -> tuple[Ints
         named[unsure] = model.flags(model.score(rows[unsure], own_groups and own_groups[unsure]))
         together = named & (alone.max(axis=1) > in_context.max(axis=1))
         moved[active[together]] |= alone[together] > NOTABLE
-        far = alone > STRIKING
-        if len(
-            led := np.flatnonzero(named & far.any(axis=1) & ~far[np.arange(len(rows)), blame.argmax(axis=1)])
-        ):
-            without = _blame(model, np.where(far, np.nan, rows)[led], own_groups and own_groups[led])
-            led = led[without.max(axis=(0, 2)) < worst[led] / 2]
-            blame[led] = np.where(far[led], blame[led], -1)
-            moved[active[led]] |= far[led]
+        far = (alone > STRIKING) & named[:, None]
+        misled = _misled(model, rows, own_groups, blame, far)
+        blame[misled] = np.where(far[misled], blame[misled], -1)
+        moved[active[misled]] |= far[misled]
         active, column = active[named], blame.argmax(axis=1)[named]
         blamed[active, turn], remaining[active, column] = column, np.nan
     return blamed, np.where(moved, np.nan, remaining)
+
+
+def _misled(model: Model, values: Floats, groups: Groups | None, blame: Floats, far: Mask) -> Ints:
+    """The rows in which so many columns moved `far` that one which stayed gets the most `blame`.
+
+    There the far ones are to be named first, provided that the row is much less odd without them.
+    """
+    worst_is_far = far[np.arange(len(values)), blame.argmax(axis=1)]
+    rows = np.flatnonzero(far.any(axis=1) & ~worst_is_far)
+    if not len(rows):
+        return rows
+    without = _blame(model, np.where(far, np.nan, values)[rows], groups and groups[rows])
+    return np.asarray(rows[without.max(axis=(0, 2)) < blame[rows].max(axis=1) / 2])
 
 
 def _blame(model: Model, values: Floats, groups: Groups | None) -> Floats:

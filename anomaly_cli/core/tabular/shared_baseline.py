@@ -21,10 +21,8 @@ class SharedBaseline:
 
     @classmethod
     def load(cls, stored: Stored, names: list[str], sides: Floats) -> "SharedBaseline":
-        centres, scales = (
-            stored.floats("centres", len(names), len(sides)),
-            stored.positive("scales", len(names), len(sides)),
-        )
+        centres = stored.floats("centres", len(names), len(sides))
+        scales = stored.positive("scales", len(names), len(sides))
         require(not np.isinf(centres).any(), "centres")
         return cls(names, centres, scales, Baseline.load(stored, sides))
 
@@ -33,6 +31,5 @@ class SharedBaseline:
 
     def for_rows(self, members: Ints) -> Baseline:
         """The baseline for one row of each of `members`, which are positions in `names`."""
-        return replace(
-            self.baseline, frame=Scaling(self.centres.take(members, 0), self.scales.take(members, 0))
-        )
+        scaling = Scaling(self.centres.take(members, axis=0), self.scales.take(members, axis=0))
+        return replace(self.baseline, group_scaling=scaling)

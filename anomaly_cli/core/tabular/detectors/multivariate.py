@@ -46,13 +46,13 @@ class Multivariate:
                 complete.products / np.outer(scaling.scale, scaling.scale),
             )
             part, others = Scatter.of(filled[np.isnan(rows).any(axis=1)]), sample.count - complete.count
-            scatter += Scatter(others * bool(part.count), part.mean, part.covariance * others)
-            worth = scatter.count**2 / (complete.count + others**2 / max(part.count, 1))  # in unweighted rows
+            scatter += Scatter(others if part.count else 0, part.mean, part.covariance * others)
+            effective_rows = scatter.count**2 / (complete.count + others**2 / max(part.count, 1))
         else:
-            scatter, worth = Scatter.of(filled), len(filled)
+            scatter, effective_rows = Scatter.of(filled), len(filled)
         detector = cls(scatter.mean, scatter.covariance + hidden)
         return density_fit(
-            scaling, rows, detector, refitting(cls, filled, hidden, detector.covariance, worth)
+            scaling, rows, detector, refitting(cls, filled, hidden, detector.covariance, effective_rows)
         )
 
     @classmethod

@@ -9,7 +9,7 @@ import numpy as np
 from anomaly_cli.core.arrays import FAR, TINY, Floats, Mask, mostly_zero, squared_norms
 from anomaly_cli.core.tabular.detectors.clustering import completed
 from anomaly_cli.core.tabular.detectors.expectation import one_cluster
-from anomaly_cli.core.tabular.labels.folds import FOLDS
+from anomaly_cli.core.tabular.folds import FOLDS
 
 RIDGE = 0.003  # on each variance, so that an exact relation among the kept rows does not decide alone
 CORE = 0.6  # --robust starts from this share of the rows: a quarter may be anomalies, with a margin

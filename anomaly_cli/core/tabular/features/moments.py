@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.arrays import Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class Moments:
         mean = (rows if complete else np.where(present, rows, 0)).sum(axis=0) / np.maximum(count, 1)
         deviations = rows - mean if complete else np.where(present, rows - mean, 0)
         return cls(count, mean, np.einsum("ij,ij->j", deviations, deviations), low, high)
+
+    def __getitem__(self, columns: Mask) -> "Moments":
+        parts = self.count, self.mean, self.squares, self.low, self.high
+        return Moments(*(part[columns] for part in parts))
 
     def __add__(self, other: "Moments") -> "Moments":
         count = self.count + other.count
@@ -57,6 +61,9 @@ class Scatter:
         mean = rows.sum(axis=0) / max(len(rows), 1)
         deviations = rows - mean
         return cls(len(rows), mean, deviations.T @ deviations)
+
+    def __getitem__(self, columns: Mask) -> "Scatter":
+        return Scatter(self.count, self.mean[columns], self.products[np.ix_(columns, columns)])
 
     def __add__(self, other: "Scatter") -> "Scatter":
         count = self.count + other.count

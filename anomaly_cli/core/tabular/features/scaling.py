@@ -29,7 +29,11 @@ class Scaling:
     def apply(self, rows: Floats) -> Floats:
         z = rows - self.centre
         z /= self.scale
-        return z if self.bend is None else self.bend * np.arcsinh(z / self.bend)
+        if self.bend is not None:
+            z /= self.bend
+            np.arcsinh(z, out=z)
+            z *= self.bend
+        return z
 
     def undo(self, z: Floats) -> Floats:
         return self.centre + self.scale * (z if self.bend is None else self.bend * np.sinh(z / self.bend))

@@ -37,44 +37,40 @@ class Tails:
     excess: Floats  # σ
     count: Floats  # k
     rows: float
-    caution: float = 1.0  # levels are divided by this, where held-out rows showed them to be too high
+    caution: float = 1.0  # rarities are divided by this, where held-out rows showed them to be too high
 
     @classmethod
     def of(cls, rows: Floats, contamination: float, significance: float, *, patterns: bool) -> "Tails":
         """With `patterns`, neither a clump nor the only value besides the median is an outlier."""
         median, mistakes = medians(rows), few(len(rows))
         falling, sparse = _deviations(rows, median)
-        sizes, tail = np.count_nonzero(falling, axis=0), np.arange(falling.shape[1])
+        sizes = np.count_nonzero(falling, axis=0)
         unit, power = _shape(falling, sizes)
-        most = min(max(mistakes, int(contamination * len(rows))), len(rows) // 3)
-        clumped = patterns & (falling[mistakes:][:most] >= (1 - CLUMP_WIDTH) * falling[:most])
-        innermost = np.maximum(falling[most], (falling[:most] * clumped).max(axis=0, initial=0))
+        most = min(max(mistakes, int(contamination * len(rows))), len(rows) // 3)  # outliers in one tail
 
         # Each value is tried as the edge. Equal ones count once, or counts would seem to end at a wall.
-        distinct = _falling(falling * (np.diff(falling, axis=0, prepend=np.inf) < 0))[
-            : most + TAIL_VALUES + 1
-        ]
-        s, rank = np.minimum(distinct / unit, FAR) ** power, np.arange(most + 1)[:, None]
-        below = np.clip(np.count_nonzero(distinct, axis=0) - rank, 0, TAIL_VALUES)
-        edge, start, sums = s[: most + 1], s[rank + below, tail], s[::-1].cumsum(axis=0)[::-1]
-        excess = (sums[: most + 1] - sums[rank + below, tail]) / below.clip(1) - start
-        excess, count = (
-            np.where(below, excess.clip(TINY), RARE_STEP**-power),
-            np.where(below, below, TAIL_VALUES),
-        )
+        repeated = np.diff(falling, axis=0, prepend=np.inf) >= 0
+        distinct = _falling(np.where(repeated, 0, falling))[: most + TAIL_VALUES + 1]
+        edges = _Edges.of(distinct, unit, power, most)
+        rank = np.arange(most + 1)[:, None]
 
-        # In an exponential tail, spacing times rank has one mean. Rank r has 1 / r(r + 1) of the risk.
-        spacings = -np.diff(edge, axis=0, prepend=edge[:1]) * rank
-        surprise = _surprise(spacings, excess + rank * (edge - start) / count, count)
-        ends = surprise > np.log10(1 + len(tail) * rank * (rank + 1) / significance)
-        lone = sparse & (sizes <= mistakes // 2) & (not patterns)
-        ends &= (distinct[: most + 1] >= innermost) & ((below >= rank.clip(1, TAIL_VALUES)) | lone)
-        last = (rank * ends).max(axis=0), tail
-        return cls(median, distinct[last], unit, power, excess[last], count[last].astype(float), len(rows))
+        # Rank r has 1 / r(r + 1) of the risk.
+        after_a_gap = edges.surprise > np.log10(1 + len(sizes) * rank * (rank + 1) / significance)
+        measured = edges.values_below >= rank.clip(1, TAIL_VALUES)
+        innermost = falling[most]
+        if patterns:
+            innermost = np.maximum(innermost, _outermost_clump(falling, mistakes, most))
+        else:
+            measured |= sparse & (sizes <= mistakes // 2)
+        ends = after_a_gap & measured & (distinct[: most + 1] >= innermost)
+        last = np.where(ends, rank, 0).max(axis=0), np.arange(len(sizes))
+        count = edges.count[last].astype(float)
+        return cls(median, distinct[last], unit, power, edges.excess[last], count, len(rows))
 
     @classmethod
     def load(cls, stored: Stored, width: int) -> "Tails":
-        require(((edge := stored.array("tail_edge", 2 * width)) >= 0).all(), "tail_edge")
+        edge = stored.array("tail_edge", 2 * width)
+        require((edge >= 0).all(), "tail_edge")
         unit, power, excess, count = (
             stored.positive(f"tail_{name}", 2 * width) for name in ("unit", "power", "excess", "count")
         )
@@ -96,15 +92,45 @@ class Tails:
     def above(self, rows: Floats) -> Mask:
         return self.outside(rows) & (rows > self.median)
 
-    def levels(self, rows: Floats) -> Floats:
+    def rarities(self, rows: Floats) -> Floats:
         """For each cell outside the edges, −log₁₀ of the share of normal rows that have one so far out."""
         row, column = np.nonzero(self.outside(rows))
-        deviations, levels = rows[row, column] - self.median[column], np.zeros(rows.shape)
-        tail = column + len(self.median) * (deviations > 0)
+        deviations, rarities = rows[row, column] - self.median[column], np.zeros(rows.shape)
+        tail = np.where(deviations > 0, column + len(self.median), column)
         s, edge = np.minimum([np.abs(deviations), self.edge[tail]] / self.unit[tail], FAR) ** self.power[tail]
         passing = max(len(self.edge), 1) / (self.rows + 1)  # the chance of passing any edge
-        levels[row, column] = _surprise(s - edge, self.excess[tail], self.count[tail]) - np.log10(passing)
-        return np.asarray(levels.clip(0) / self.caution)
+        rarities[row, column] = _surprise(s - edge, self.excess[tail], self.count[tail]) - np.log10(passing)
+        return np.asarray(rarities.clip(0) / self.caution)
+
+
+@dataclass(frozen=True)
+class _Edges:
+    """What each tail would be if it ended at its value of each rank. Shape (ranks, tails)."""
+
+    values_below: Ints  # that the tail is fitted to
+    excess: Floats  # σ
+    count: Ints  # k
+    surprise: Floats  # the rarity of the gap up to the next value
+
+    @classmethod
+    def of(cls, distinct: Floats, unit: Floats, power: Floats, most: int) -> "_Edges":
+        s = np.minimum(distinct / unit, FAR) ** power
+        rank, tail = np.arange(most + 1)[:, None], np.arange(distinct.shape[1])
+        below = np.clip(np.count_nonzero(distinct, axis=0) - rank, 0, TAIL_VALUES)
+        edge, start = s[: most + 1], s[rank + below, tail]
+        sums = s[::-1].cumsum(axis=0)[::-1]
+        mean = (sums[: most + 1] - sums[rank + below, tail]) / below.clip(1)
+        excess = np.where(below, (mean - start).clip(TINY), RARE_STEP**-power)
+        count = np.where(below, below, TAIL_VALUES)
+        # In an exponential tail, spacing times rank has one mean.
+        spacings = -np.diff(edge, axis=0, prepend=edge[:1]) * rank
+        return cls(below, excess, count, _surprise(spacings, excess + rank * (edge - start) / count, count))
+
+
+def _outermost_clump(falling: Floats, mistakes: int, most: int) -> Floats:
+    """In each tail, the largest deviation that more than `mistakes` values nearly share, or 0."""
+    clumped = falling[mistakes:][:most] >= (1 - CLUMP_WIDTH) * falling[:most]
+    return np.asarray(falling[:most].max(axis=0, initial=0, where=clumped))
 
 
 def _deviations(rows: Floats, median: Floats) -> tuple[Floats, Mask]:
@@ -126,7 +152,8 @@ def _falling(values: Floats) -> Floats:
 def _shape(falling: Floats, sizes: Ints) -> tuple[Floats, Floats]:
     """Each tail's middle deviation, and its power: Weibull's exponent, squared for the curve farther out."""
     ranks = np.array([sizes // 2, np.maximum(sizes // 10, few(0))])
-    (unit, far), hazards = np.take_along_axis(falling, ranks, axis=0), np.log((sizes + 1) / (ranks + 1))
+    unit, far = np.take_along_axis(falling, ranks, axis=0)
+    hazards = np.log((sizes + 1) / (ranks + 1))
     with np.errstate(all="ignore"):
         power = np.nan_to_num(np.log(hazards[1] / hazards[0]) / np.log(far / unit), nan=POWERS[1]) ** 2
     power = np.clip(power, POWERS[0], np.minimum(POWERS[1], 1 + sizes / (2 * TAIL_VALUES)))

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.tabular.features.moments import Moments, Scatter
 
@@ -20,9 +18,6 @@ class TrainingSample:
         return cls(len(rows), rows, Moments.of(rows), None)
 
     def restricted(self, columns: Mask) -> "TrainingSample":
-        moments = Moments(*(field[columns] for field in vars(self.moments).values()))
-        full = self.scatter
-        scatter = full and Scatter(full.count, full.mean[columns], full.products[np.ix_(columns, columns)])
-        return TrainingSample(
-            self.count, self.rows if columns.all() else self.rows[:, columns], moments, scatter
-        )
+        rows = self.rows if columns.all() else self.rows[:, columns]
+        scatter = self.scatter[columns] if self.scatter else None
+        return TrainingSample(self.count, rows, self.moments[columns], scatter)

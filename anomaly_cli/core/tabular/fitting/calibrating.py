@@ -22,7 +22,7 @@ from anomaly_cli.core.tabular.detectors.protocol import Detector, Fit
 from anomaly_cli.core.tabular.detectors.svdd.selection import CROWD
 from anomaly_cli.core.tabular.features.tails import CLUMP_WIDTH, Tails, few
 from anomaly_cli.core.tabular.fitting.summary import SAMPLE_ROWS
-from anomaly_cli.core.tabular.labels.folds import FOLDS, deal_folds, distinct_rows
+from anomaly_cli.core.tabular.folds import FOLDS, deal_folds, distinct_rows
 from anomaly_cli.core.tuning.thresholds import DEFAULT_RATE
 
 # Taking a normal row for an outlier adds 1 / rows to the false alarms, so the test for outliers may err
@@ -34,7 +34,8 @@ MOST_CAUTION = 2  # a burst in one block must not switch the tests of single col
 
 
 def can_hold_out(detector: Detector, rows: int, width: int) -> bool:
-    return rows >= FOLDS and rows - np.ceil(rows / FOLDS) > width * detector.inverts_covariance
+    needed = width if detector.inverts_covariance else 0
+    return bool(rows >= FOLDS and rows - np.ceil(rows / FOLDS) > needed)
 
 
 def held_out_scores(fit: Fit, sides: Floats, folds: Ints) -> Floats:
@@ -72,9 +73,9 @@ def calibrated(fit: Fit, values: Floats, sides: Floats, *, dirty: bool) -> tuple
     else:
         outliers = outside.any(axis=1) | _scattered(rows, scores)
     calibration = Calibration(np.sort(scores if outliers.all() else scores[~outliers]), scores)
-    return calibration, _cautious(
-        tails, np.where(outside, np.nan, values), folds
-    ) if fit.test_columns else None
+    if not fit.test_columns:
+        return calibration, None
+    return calibration, _cautious(tails, np.where(outside, np.nan, values), folds)
 
 
 def _tails(values: Floats, *, patterns: bool) -> Tails:
@@ -94,13 +95,11 @@ def _scattered(rows: Floats, scores: Floats) -> Mask:
 
 def _cautious(tails: Tails, values: Floats, folds: Ints) -> Tails:
     """Drift, or copies among the rows, make new values pass the edges more often than the tails suggest."""
-    levels = [
-        Tails.of(values[folds != fold], 0, 1, patterns=True)
-        .levels(values[folds == fold])
-        .max(axis=1, initial=0)
-        for fold in np.unique(folds)
-    ]
-    caution = np.quantile(np.concatenate(levels), 1 - DEFAULT_RATE) / -np.log10(DEFAULT_RATE)
+    rarities = []
+    for fold in np.unique(folds):
+        of_others = Tails.of(values[folds != fold], 0, 1, patterns=True)
+        rarities.append(of_others.rarities(values[folds == fold]).max(axis=1, initial=0))
+    caution = np.quantile(np.concatenate(rarities), 1 - DEFAULT_RATE) / -np.log10(DEFAULT_RATE)
     # However many rows there were, a bare record is no alarm: it may be a small cluster's ordinary edge.
     rows = min(tails.rows, max(len(tails.edge), 1) / RECORD_RATE)
     return replace(tails, rows=rows, caution=float(np.clip(caution, 1, MOST_CAUTION)))

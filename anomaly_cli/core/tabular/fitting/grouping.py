@@ -36,28 +36,44 @@ def group_baselines(
         return {}, None, []
     found, rows, kind = sample.by_group(), sample.rows, DETECTORS[settings.model]
     for_matrix = FOR_EACH_COLUMN * rows.shape[1]
-    enough = max(OWN_ROWS, for_matrix * kind.holds_matrix, FOR_EACH_GROUP * len(found))
+    enough = max(OWN_ROWS, for_matrix if kind.holds_matrix else 0, FOR_EACH_GROUP * len(found))
     large = {name: at for name, at in found.items() if len(at) >= enough}
     most = min(SVDD_ROWS // max(len(large), 1), settings.max_samples // 2)
     quick = replace(settings, max_samples=most, equal_weights=True)
-    own = {name: learn(_within(rows[at], *sample.ranges([name])[:, 0]), quick) for name, at in large.items()}
+    own = {}
+    for name, at in large.items():
+        low, high = sample.ranges([name])[:, 0]
+        own[name] = learn(_within(rows[at], low, high), quick)
 
     members = {name: at for name, at in found.items() if FEWEST_ROWS <= len(at) < enough}
     # The large groups lend some rows, so that even a single small one has enough to learn from.
-    taught = [*members.values(), *(thinned(at, enough) for at in large.values())]
-    if not members or sum(map(len, taught)) < for_matrix * kind.inverts_covariance:
+    pool = [*members.values(), *(thinned(at, enough) for at in large.values())]
+    if not members or (kind.inverts_covariance and sum(map(len, pool)) < for_matrix):
         return own, None, [name for name in found if name not in large]
-    sizes = np.array([len(at) for at in taught])
-    centres, scales, varied = _standardising(rows, taught, sizes)
-    chosen = thinned(np.arange(sizes.sum()), sample.most)
-    group = np.repeat(np.arange(len(taught)), sizes)[chosen]
-    residuals = (rows[np.concatenate(taught)[chosen]] - centres[group]) / scales[group]
-    widened = scales * (1 + new_rows * varied * STUDENT / sizes[:, None])
-    centres, scales, widened = (part[: len(members)] for part in (centres, scales, widened))
-    low, high = (sample.ranges(list(members)) - centres) / scales
-    baseline = learn(_within(residuals, np.fmin.reduce(low), np.fmax.reduce(high)), settings)
-    shared = SharedBaseline(list(members), centres, widened, baseline, residuals)
+    shared = _shared(sample, list(members), pool, lambda part: learn(part, settings), new_rows=new_rows)
     return own, shared, [name for name, at in found.items() if len(at) < FEWEST_ROWS]
+
+
+def _shared(
+    sample: GroupSample,
+    names: list[str],
+    pool: list[Ints],
+    learn: Callable[[TrainingSample], Baseline],
+    *,
+    new_rows: bool,
+) -> SharedBaseline:
+    """`pool` has the rows of each group in `names`, and then those that other groups lend."""
+    sizes = np.array([len(at) for at in pool])
+    centres, scales, varied = _standardising(sample.rows, pool, sizes)
+    chosen = thinned(np.arange(sizes.sum()), sample.most)
+    group = np.repeat(np.arange(len(pool)), sizes)[chosen]
+    residuals = (sample.rows[np.concatenate(pool)[chosen]] - centres[group]) / scales[group]
+    widened = np.where(varied & new_rows, scales * (1 + STUDENT / sizes[:, None]), scales)
+
+    members = slice(len(names))
+    low, high = (sample.ranges(names) - centres[members]) / scales[members]
+    baseline = learn(_within(residuals, np.fmin.reduce(low), np.fmax.reduce(high)))
+    return SharedBaseline(names, centres[members], widened[members], baseline, residuals)
 
 
 def _within(rows: Floats, low: Floats, high: Floats) -> TrainingSample:
@@ -79,16 +95,13 @@ def _standardising(rows: Floats, groups: list[Ints], sizes: Ints) -> tuple[Float
         present, inner = np.count_nonzero(cells >= 0, axis=0), cells <= scaling.CLIP * first.scale
         spread = np.sqrt((np.where(inner, cells, 0) ** 2).sum(axis=0) / inner.sum(axis=0).clip(1))
         varied = 2 * np.count_nonzero(cells > 0, axis=0) > present
-        parts = np.where(present, first.centre, np.nan), first.scale, spread * varied
+        parts = np.where(present, first.centre, np.nan), first.scale, np.where(varied, spread, 0)
         centres[alike], scales[alike], spreads[alike] = np.reshape(parts, (3, len(alike), -1))
 
-    batches = (
-        batch
-        for size, alike in positions_by_value(sizes)
-        for batch in np.array_split(
-            alike, min(len(alike) * size * rows.shape[1] // BATCH_CELLS + 1, len(alike))
-        )
-    )
+    batches = []
+    for size, alike in positions_by_value(sizes):
+        number = len(alike) * size * rows.shape[1] // BATCH_CELLS + 1
+        batches += np.array_split(alike, min(number, len(alike)))
     list(ordered_map(measure, batches))
     # Where a column is mostly one value, a group's few departures say less than those of all the groups.
     usual = medians(np.where(scales > 0, scales, np.nan))

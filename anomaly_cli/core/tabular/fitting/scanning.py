@@ -32,12 +32,12 @@ from anomaly_cli.core.tabular.fitting.calibrating import held_out_scores
 from anomaly_cli.core.tabular.fitting.grouping import group_baselines
 from anomaly_cli.core.tabular.fitting.summary import Summary
 from anomaly_cli.core.tabular.fitting.training import assemble, whole_sample
-from anomaly_cli.core.tabular.labels.folds import FOLDS
-from anomaly_cli.core.tabular.modes import States
+from anomaly_cli.core.tabular.folds import FOLDS
+from anomaly_cli.core.tabular.modes import Modes
 from anomaly_cli.core.tabular.settings import Settings
 from anomaly_cli.core.tuning.thresholds import Threshold
 
-STATE_SHARE = 0.08  # rows apart from the rest are a state if they are at least so many, and fill a cluster
+MODE_SHARE = 0.08  # rows apart from the rest are a mode if they are at least so many, and fill a cluster
 REACH = 3.0  # deviations, at which a heavy tail is made to end
 FAMILIES: dict[str, Family] = {Gaussian.name: Gaussian.of, Multivariate.name: Multivariate}
 
@@ -46,7 +46,7 @@ def scan_model(summary: Summary, columns: Columns, settings: Settings, *, at_a_r
     """A model that flags the rows that stand out or, `at_a_rate`, one calibrated on the whole table."""
 
     def learn(sample: TrainingSample, settings: Settings) -> Baseline:
-        baseline = _with_states(sample, lambda part: _fenced(part, columns, settings, summary.count))
+        baseline = _with_modes(sample, lambda part: _fenced(part, columns, settings, summary.count))
         if not at_a_rate:
             return baseline
         with np.errstate(all="ignore"):
@@ -60,16 +60,20 @@ def scan_model(summary: Summary, columns: Columns, settings: Settings, *, at_a_r
     return Model(settings.robust, columns, summary.count, pooled, groups, small, threshold, shared=shared)
 
 
-def _with_states(sample: TrainingSample, learn: Callable[[TrainingSample], Baseline]) -> Baseline:
-    """Many rows beyond the fence are a further state if they keep together: if they shut out the first."""
-    states, rest = [learn(sample)], sample.rows
-    while len(rest := rest[_beyond(states[-1], rest)]) >= max(STATE_SHARE * len(sample.rows), CLUSTER_ROWS):
-        state = learn(TrainingSample.of(rest))
-        if not _beyond(state, medians(sample.rows)[None])[0] or _beyond(state, rest).all():
+def _with_modes(sample: TrainingSample, learn: Callable[[TrainingSample], Baseline]) -> Baseline:
+    """Many rows beyond the fence are a further mode if they keep together: if they shut out the first."""
+    modes, rest = [learn(sample)], sample.rows
+    fewest = max(MODE_SHARE * len(sample.rows), CLUSTER_ROWS)
+    while True:
+        rest = rest[_beyond(modes[-1], rest)]
+        if len(rest) < fewest:
             break
-        states.append(state)
-    first = {field.name: getattr(states[0], field.name) for field in fields(Baseline)}
-    return States(**first, states=tuple(states)) if len(states) > 1 else states[0]
+        mode = learn(TrainingSample.of(rest))
+        if not _beyond(mode, medians(sample.rows)[None])[0] or _beyond(mode, rest).all():
+            break
+        modes.append(mode)
+    first = {field.name: getattr(modes[0], field.name) for field in fields(Baseline)}
+    return Modes(**first, modes=tuple(modes)) if len(modes) > 1 else modes[0]
 
 
 def _beyond(baseline: Baseline, rows: Floats) -> Mask:
@@ -100,7 +104,7 @@ def _column_tails(rows: Floats) -> Tails:
 
     So the quick runs among durations with a long slow tail are a mode of their own, and normal.
     """
-    without_crowds, with_crowds = _tails(rows, STATE_SHARE), _tails(rows, CROWD)
+    without_crowds, with_crowds = _tails(rows, MODE_SHARE), _tails(rows, CROWD)
     other_edge = np.roll(without_crowds.edge, rows.shape[1])
     within_reach = with_crowds.edge <= other_edge
     return replace(
@@ -115,13 +119,19 @@ def _tails(rows: Floats, contamination: float) -> Tails:
     return Tails.of(rows, contamination, robust.FENCE_ALARMS, patterns=False)
 
 
-def _central_fit(sample: TrainingSample, tails: Tails, settings: Settings) -> tuple[Fit, Mask]:
-    rows, linear = sample.rows, scaling.spanning(scaling.resistant(sample.rows), sample.moments)
-    # Outliers are no heavy tail, whether they stand apart in one column or in their distance from the centre.
+def _resistant_scaling(sample: TrainingSample, tails: Tails) -> scaling.Scaling:
+    """Outliers are no heavy tail, be they far out in one column or far from the centre."""
+    rows = sample.rows
+    linear = scaling.spanning(scaling.resistant(rows), sample.moments)
     radii = np.linalg.norm(np.nan_to_num(linear.apply(rows).clip(-FAR, FAR)), axis=1, keepdims=True)
     apart = tails.outside(rows) | _tails(radii, 1 - CENTRE).above(radii)
-    resistant = scaling.bent(linear, np.where(apart, np.nan, rows), REACH)
-    rows = resistant.apply(rows)
+    return scaling.bent(linear, np.where(apart, np.nan, rows), REACH)
+
+
+def _central_fit(sample: TrainingSample, tails: Tails, settings: Settings) -> tuple[Fit, Mask]:
+    """The fit, and which of its rows are the central ones that it learnt from."""
+    resistant = _resistant_scaling(sample, tails)
+    rows = resistant.apply(sample.rows)
     rows = rows[np.lexsort([np.zeros(len(rows)), *rows.T])]  # the same arithmetic in any order of rows
     filled, hidden = robust.filled_in(rows)
     ridge = robust.RIDGE + robust.least_variances(rows)
@@ -134,18 +144,15 @@ def _central_fit(sample: TrainingSample, tails: Tails, settings: Settings) -> tu
 
         return density_fit(resistant, rows, density(central), density), central
 
-    order, clusters = (
-        np.random.default_rng(settings.seed).permutation(len(rows)),
-        fit_clusters(filled[central]),
-    )
+    order = np.random.default_rng(settings.seed).permutation(len(rows))
+    clusters = fit_clusters(filled[central])
+    nu = 1 if settings.equal_weights else RBF_NU
 
     def sphere(part: Mask) -> Detector:
         mean, covariance = robust.central_moments(filled[part], ridge, CENTRE)
         whitening = Affine(1 / np.sqrt(np.diag(covariance)), np.zeros(len(mean)))
         chosen = whitening(filled[order[part[order]][: settings.max_samples // 2]])
         kernel = Rbf(settings.gamma_scale / 2 / max(len(mean), 1))
-        return fit_svdd(
-            chosen, kernel, whitening, 1 if settings.equal_weights else RBF_NU, clusters, np.ones(len(chosen))
-        )
+        return fit_svdd(chosen, kernel, whitening, nu, clusters, np.ones(len(chosen)))
 
     return Fit(resistant, rows, sphere(central), sphere), central

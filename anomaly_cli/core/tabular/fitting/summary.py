@@ -30,7 +30,8 @@ def summary_for(settings: Settings, width: int, *, grouped: bool, file_number: i
             "Try --model gaussian, or fewer --columns."
         )
     limit = min(MAX_CLASSIC_ROWS, MAX_CLASSIC_CELLS // width) if settings.classic else None
-    most = limit or min(SAMPLE_ROWS, max(SAMPLE_CELLS // width, 2 * width * kind.holds_matrix))
+    fewest = 2 * width if kind.holds_matrix else 0
+    most = limit or min(SAMPLE_ROWS, max(SAMPLE_CELLS // width, fewest))
     seed = [settings.seed, file_number]
     return Summary(width, most, seed, grouped=grouped, scatter=kind.inverts_covariance, every_row=bool(limit))
 

@@ -75,7 +75,11 @@ def assemble(
     tails: Tails | None,
 ) -> Baseline:
     moments, boundary = sample.moments, fit.detector.boundary
-    highest = calibration.scores[-1] if calibration else fence.limit if fence else 0
+    highest = 0.0
+    if calibration:
+        highest = calibration.scores[-1]
+    elif fence:
+        highest = fence.limit
     penalty = max(PENALTY * (boundary if 1 < boundary < np.inf else 1), 1e3 * highest)
     features = moments.low, moments.high, varying_columns(moments), columns.sides
     return Baseline(*features, fit.scaling, fit.detector, fit.offset, penalty, calibration, fence, tails)

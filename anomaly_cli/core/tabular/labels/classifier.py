@@ -14,13 +14,13 @@ import numpy as np
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.tabular.calibration import Calibration
-from anomaly_cli.core.tabular.labels.folds import FOLDS
+from anomaly_cli.core.tabular.folds import FOLDS
 from anomaly_cli.core.tabular.labels.forest import TREES, Forest, grow
 
 NOVELTY_SHARE = 0.15  # of the false alarms, kept for kinds of anomaly that no label showed
 RIDGE = 0.05  # on the scaled covariance, so that an exact relation does not turn rounding into an input
 TREE_ROWS = 3000, 500  # a tree sees about so many normal rows and anomalies, at most
-FAR = 1e6  # scaled values are cut off here
+LARGEST_INPUT = 1e6  # scaled values are cut off here
 LN10 = float(np.log(10))
 USUAL = 0.5  # below this novelty, the order of rows says more about their fold than about them
 # Past the highest vote of a normal row, p falls like this power of 1 − vote. A vote cannot pass 1, and a
@@ -72,7 +72,7 @@ class Classifier:
         return np.isin(fingerprints(features), self.fingerprints)
 
     def score(self, rows: Judgement) -> Floats:
-        known = self._known(_inputs(rows, self.precision)) * LN10 + np.log(1 - NOVELTY_SHARE)
+        known = self._vote_rarity(_inputs(rows, self.precision)) * LN10 + np.log(1 - NOVELTY_SHARE)
         return np.asarray(np.logaddexp(known, rows.novelty * LN10 + np.log(NOVELTY_SHARE)) / LN10)
 
     def blame(self, rows: Judgement) -> Floats:
@@ -81,14 +81,14 @@ class Classifier:
         parts = self.forest.contributions(inputs)[:, :-1].reshape(len(inputs), 2, len(self.precision))
         parts = parts.sum(axis=1).clip(0)
         shares = parts / parts.max(axis=1, keepdims=True).clip(1e-9)
-        return np.asarray(shares * np.sqrt(2 * LN10 * self._known(inputs))[:, None])
+        return np.asarray(shares * np.sqrt(2 * LN10 * self._vote_rarity(inputs))[:, None])
 
-    def _known(self, inputs: Floats) -> Floats:
+    def _vote_rarity(self, inputs: Floats) -> Floats:
         """−log₁₀ p."""
-        votes, highest = self.forest.votes(inputs).mean(axis=1), self.calibration.scores[-1]
-        doubt = np.maximum(1 - votes, 1e-9) / max(1 - highest, 1e-9)
+        votes, highest = self.forest.mean_votes(inputs), self.calibration.scores[-1]
+        shortfall = np.maximum(1 - votes, 1e-9) / max(1 - highest, 1e-9)
         within = self.calibration.normalised(np.minimum(votes, highest))
-        return np.asarray(within - TAIL_POWER * np.log10(np.minimum(doubt, 1)))
+        return np.asarray(within - TAIL_POWER * np.log10(np.minimum(shortfall, 1)))
 
 
 def fit_classifier(normal: NormalRows, anomalies: Judgement, features: Floats, seed: int) -> Classifier:
@@ -98,18 +98,18 @@ def fit_classifier(normal: NormalRows, anomalies: Judgement, features: Floats, s
     """
     random, scaled, folds = np.random.default_rng(seed), normal.rows.scaled, normal.folds
     width = scaled.shape[1]
-    covariance = np.cov(scaled.clip(-FAR, FAR).T, bias=True).reshape(width, width)
+    covariance = np.cov(scaled.clip(-LARGEST_INPUT, LARGEST_INPUT).T, bias=True).reshape(width, width)
     precision = np.asarray(np.linalg.inv(covariance + RIDGE * np.eye(width)), float)
-    unseen, odd = _inputs(Judgement(scaled, normal.held_out), precision), _inputs(anomalies, precision)
+    unseen, labelled = _inputs(Judgement(scaled, normal.held_out), precision), _inputs(anomalies, precision)
     denied = np.resize(list(combinations(range(FOLDS), 2)), (TREES, 2))
     out_of_bag = (folds[:, None] == denied[:, 0]) | (folds[:, None] == denied[:, 1])
-    classes = ~out_of_bag, np.ones((len(odd), TREES), bool)
+    classes = ~out_of_bag, np.ones((len(labelled), TREES), bool)
     shown = np.vstack([_at_most(most, rows, random) for most, rows in zip(TREE_ROWS, classes, strict=True)])
-    forest = grow(np.vstack([unseen, odd]), np.arange(len(shown)) >= len(unseen), shown, random)
+    forest = grow(np.vstack([unseen, labelled]), np.arange(len(shown)) >= len(unseen), shown, random)
     # Copies of a row are flagged all together, so none may get a higher vote in use than it does here.
     votes = np.maximum(
         forest.votes(unseen).mean(axis=1, where=out_of_bag),
-        forest.votes(_inputs(normal.rows, precision)).mean(axis=1),
+        forest.mean_votes(_inputs(normal.rows, precision)),
     )
     return Classifier(fingerprints(features), precision, forest, Calibration(np.sort(votes)))
 
@@ -123,8 +123,8 @@ def fingerprints(features: Floats) -> Floats:
 
 def _inputs(rows: Judgement, precision: Floats) -> Floats:
     """Each feature, its residual given the others (a broken relation then takes one cut), and the novelty."""
-    scaled = rows.scaled.clip(-FAR, FAR)
-    return np.column_stack([scaled, scaled @ precision, rows.novelty.clip(USUAL, FAR)])
+    scaled = rows.scaled.clip(-LARGEST_INPUT, LARGEST_INPUT)
+    return np.column_stack([scaled, scaled @ precision, rows.novelty.clip(USUAL, LARGEST_INPUT)])
 
 
 def _at_most(most: int, shown: Mask, random: np.random.Generator) -> Mask:

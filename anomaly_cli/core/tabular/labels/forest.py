@@ -1,11 +1,11 @@
-"""Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), grown and walked a level at a time.
+"""Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), grown and walked a layer at a time.
 
 As in Cutler and Zhao (2001), a cut falls between two rows of different classes, so heavy tails do not
 draw the cuts away from the bulk.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,8 @@ MAX_CANDIDATES = 32  # cuts tried at a node, which are otherwise 1.5 √inputs
 # A node's share of anomalies is smoothed with so many rows at its parent's share (an m-estimate). Leaves
 # of normal rows then still differ in how near they lie to anomalies, which a few labels need most.
 SMOOTHING = 2
-TILE_ROWS = 512  # the paths of so many rows stay in the cache
+TILE_ROWS = 256  # the paths of so many rows stay in the cache
+STRIDE = 4  # steps between two looks at which paths have ended: a look costs about as much as a step
 
 
 @dataclass(frozen=True)
@@ -41,42 +42,73 @@ class Forest:
         return cls(column.astype(int), cut, child.astype(int), vote)
 
     def parts(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {"input": self.input, "cut": self.cut, "child": self.child, "vote": self.vote}
 
     def votes(self, rows: Floats) -> Floats:
         """Shape (rows, TREES)."""
-        leaves = np.tile(np.arange(TREES), len(rows))
-        for paths, _, reached in self._steps(rows):
-            leaves[paths] = reached
-        return self.vote[leaves].reshape(len(rows), TREES)
+        return np.concatenate([self._votes(tile) for tile in _tiles(rows)])
+
+    def mean_votes(self, rows: Floats) -> Floats:
+        return np.concatenate([self._votes(tile).mean(axis=1) for tile in _tiles(rows)])
 
     def contributions(self, rows: Floats) -> Floats:
         """How far the cuts on each input raised each row's mean vote."""
+        return np.concatenate([self._contributions(tile) for tile in _tiles(rows)])
+
+    def _votes(self, rows: Floats) -> Floats:
+        starts, nodes = _roots(rows)
+        paths, leaves = np.arange(len(nodes)), np.empty_like(nodes)
+        for _ in range(0, MAX_DEPTH, STRIDE):
+            for _ in range(STRIDE):
+                nodes = self._step(rows, starts, nodes)
+            leaves[paths] = nodes
+            going_on = np.flatnonzero(self._is_inner.take(nodes))
+            if not len(going_on):
+                break
+            paths, starts, nodes = paths.take(going_on), starts.take(going_on), nodes.take(going_on)
+        return self.vote.take(leaves).reshape(len(rows), TREES)
+
+    def _contributions(self, rows: Floats) -> Floats:
+        starts, nodes = _roots(rows)
         total = np.zeros(rows.size)
-        for paths, left, reached in self._steps(rows):
-            cells = paths // TREES * rows.shape[1] + self.input[left]
-            np.add.at(total, cells, self.vote[reached] - self.vote[left])
+        for _ in range(MAX_DEPTH):
+            going_on = self._is_inner[nodes]
+            starts, parents = starts[going_on], nodes[going_on]
+            nodes = self._step(rows, starts, parents)
+            np.add.at(total, starts + self.input[parents], self.vote[nodes] - self.vote[parents])
         return total.reshape(rows.shape) / TREES
 
-    def _steps(self, rows: Floats) -> Iterator[tuple[Ints, Ints, Ints]]:
-        """Paths (row × TREES + tree) that go one level down, the nodes they leave and those they reach."""
-        cells = rows.ravel()
-        for first in range(0, len(rows), TILE_ROWS):
-            paths = np.arange(first * TREES, min(first + TILE_ROWS, len(rows)) * TREES)
-            starts, nodes = paths // TREES * rows.shape[1], paths % TREES
-            for _ in range(MAX_DEPTH):
-                if not len(inner := np.flatnonzero(self.child[nodes] > 0)):
-                    break
-                paths, starts, left = paths[inner], starts[inner], nodes[inner]
-                nodes = self.child[left] + (cells[starts + self.input[left]] > self.cut[left])
-                yield paths, left, nodes
+    def _step(self, rows: Floats, starts: Ints, nodes: Ints) -> Ints:
+        """The next node of each path, whose row begins at `starts` in the cells. A leaf leads to itself."""
+        cuts, children = self._branches
+        above = rows.take(starts + self.input.take(nodes)) > cuts.take(nodes)
+        return np.asarray(children.take(nodes) + above)
+
+    @cached_property
+    def _is_inner(self) -> Mask:
+        return self.child > 0
+
+    @cached_property
+    def _branches(self) -> tuple[Floats, Ints]:
+        itself = np.arange(len(self.child))
+        return np.where(self._is_inner, self.cut, np.inf), np.where(self._is_inner, self.child, itself)
+
+
+def _tiles(rows: Floats) -> list[Floats]:
+    return np.split(np.ascontiguousarray(rows), range(TILE_ROWS, len(rows), TILE_ROWS))
+
+
+def _roots(rows: Floats) -> tuple[Ints, Ints]:
+    """For the path of each row through each tree: where the row begins in the cells, and the tree's root."""
+    starts = np.arange(len(rows)) * rows.shape[1]
+    return starts.repeat(TREES), np.tile(np.arange(TREES), len(rows))
 
 
 def grow(rows: Floats, anomalous: Mask, shown: Mask, random: np.random.Generator) -> Forest:
     """Tree t learns from the rows `shown[:, t]`, until its leaves are pure. Each must see some row."""
     members, nodes = np.divmod(random.permutation(np.flatnonzero(shown)), TREES)
     balance = np.array([1, (shown[~anomalous].sum() + 1) / shown[anomalous].sum()])
-    levels, size, numbered = [], TREES, 0
+    layers, size, numbered = [], TREES, 0
     prior = np.full(TREES, shown[anomalous].sum() / shown.sum())
     for depth in range(MAX_DEPTH + 1):
         slots = 2 * nodes + anomalous[members]
@@ -91,7 +123,7 @@ def grow(rows: Floats, anomalous: Mask, shown: Mask, random: np.random.Generator
         going_on = split[nodes]
         members, nodes = members[going_on], (split.cumsum() - 1)[nodes[going_on]]
         column, cut, child = np.zeros(size, int), np.zeros(size), np.zeros(size, int)
-        levels.append((column, cut, child, np.sqrt(shares)))
+        layers.append((column, cut, child, np.sqrt(shares)))
         if not split.any():
             break
         candidates = _candidates(rows, pairs[split], random)
@@ -100,7 +132,7 @@ def grow(rows: Floats, anomalous: Mask, shown: Mask, random: np.random.Generator
         size, prior = 2 * len(cuts), shares[split].repeat(2)
         column[split], cut[split], child[split] = columns, cuts, numbered + np.arange(0, size, 2)
         nodes = 2 * nodes + (rows[members, columns[nodes]] > cuts[nodes])
-    return Forest(*map(np.concatenate, zip(*levels, strict=True)))
+    return Forest(*map(np.concatenate, zip(*layers, strict=True)))
 
 
 def _candidates(rows: Floats, pairs: Ints, random: np.random.Generator) -> tuple[Ints, Floats]:

@@ -11,6 +11,7 @@ from anomaly_cli.core.model import Model
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.tabular.baseline import Baseline
 from anomaly_cli.core.tabular.fitting.summary import ANOMALY_ROWS, SAMPLE_ROWS, Summary
+from anomaly_cli.core.tabular.folds import FOLDS, deal_folds
 from anomaly_cli.core.tabular.labels.classifier import (
     Classifier,
     Judgement,
@@ -18,7 +19,6 @@ from anomaly_cli.core.tabular.labels.classifier import (
     fingerprints,
     fit_classifier,
 )
-from anomaly_cli.core.tabular.labels.folds import FOLDS, deal_folds
 from anomaly_cli.core.tuning.thresholds import DEFAULT_RATE
 
 
@@ -28,7 +28,7 @@ def supervised(model: Model, summary: Summary, seed: int) -> Model:
         return model
     features, groups = summary.anomalies.rows, summary.anomalies.groups
     anomalies = model.judgement(features, groups)
-    return _holding(model, fit_classifier(_normal_rows(model, summary), anomalies, features, seed))
+    return _with_classifier(model, fit_classifier(_normal_rows(model, summary), anomalies, features, seed))
 
 
 def cross_fitted(
@@ -45,18 +45,18 @@ def cross_fitted(
     normal, scores = _normal_rows(model, summary), np.empty(len(values))
     odd = np.append(np.flatnonzero(anomalous), np.arange(len(values), len(features)))
 
-    def taught(at: Ints) -> Classifier:
+    def fitted(at: Ints) -> Classifier:
         at = thinned(at, ANOMALY_ROWS)
         return fit_classifier(normal, rows[at], features[at], seed)
 
     classes = (np.array_split(np.flatnonzero(kind), FOLDS) for kind in (anomalous, ~anomalous))
     folds = list(map(np.concatenate, zip(*classes, strict=True)))
-    held_out = ordered_map(lambda held: taught(np.setdiff1d(odd, held)).score(rows[held]), folds)
+    held_out = ordered_map(lambda held: fitted(np.setdiff1d(odd, held)).score(rows[held]), folds)
     scores[np.concatenate(folds)] = np.concatenate(list(held_out))
-    return _holding(model, taught(odd)), scores
+    return _with_classifier(model, fitted(odd)), scores
 
 
-def _holding(model: Model, classifier: Classifier) -> Model:
+def _with_classifier(model: Model, classifier: Classifier) -> Model:
     return replace(model, classifier=classifier).at_rate(DEFAULT_RATE)
 
 

@@ -1,6 +1,6 @@
 """Support vector data description: the smallest sphere round the rows in a kernel's feature space."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -19,10 +19,8 @@ from anomaly_cli.core.tabular.settings import Settings
 from anomaly_cli.core.words import count
 
 MAX_EXPONENT = 1e10  # γ‖x‖² beyond this leaves the kernel's exponent fewer than six correct decimals
-SINGLE_EXPONENT, SINGLE_VECTORS = (
-    200,
-    512,
-)  # in single precision this one leaves four; fewer vectors gain little
+SINGLE_EXPONENT = 200  # in single precision this one leaves four
+SINGLE_VECTORS = 512  # with fewer support vectors, single precision gains little
 SCALARS = ("centre_norm", "radius_squared", "boundary", "nu")
 
 
@@ -52,36 +50,21 @@ class Svdd:
 
     @classmethod
     def load(cls, stored: Stored, width: int) -> "Svdd":
-        kernel: Kernel = Linear()
-        if stored.parts["kernel"] == Rbf.name:
-            kernel = Rbf(float(stored.positive("gamma")))
-        elif stored.parts["kernel"] == Poly.name:
-            require(stored.number("degree") in range(1, MAX_DEGREE + 1), "degree")
-            kernel = Poly(int(stored.number("degree")))
-        require(kernel.name == stored.parts["kernel"], "kernel")
-        matrix = stored.array("stretch", *[width] * (2 if stored.parts["stretch"].ndim == 2 else 1))
-        alpha, shares = stored.shares("alpha"), stored.shares("cluster_shares")
-        means, within = (
-            stored.array("cluster_means", len(shares), width),
-            stored.covariance("cluster_covariance", width),
-        )
+        kernel = _stored_kernel(stored)
+        shape = (width, width) if stored.parts["stretch"].ndim == 2 else (width,)
+        whitening = Affine(stored.array("stretch", *shape), stored.array("shift", width))
+        alpha = stored.shares("alpha")
+        vectors = stored.array("support_vectors", len(alpha), width)
         norm, radius, boundary, nu = map(stored.number, SCALARS)
-        whitening, vectors = (
-            Affine(matrix, stored.array("shift", width)),
-            stored.array("support_vectors", len(alpha), width),
+        shares = stored.shares("cluster_shares")
+        clusters = Clusters(
+            stored.array("cluster_means", len(shares), width),
+            shares,
+            stored.covariance("cluster_covariance", width),
+            has_rivals=stored.parts["format_version"] > 1,
         )
-        return cls(
-            kernel,
-            whitening,
-            vectors,
-            alpha,
-            norm,
-            radius,
-            boundary,
-            nu,
-            Clusters(means, shares, within, stored.parts["format_version"] > 1),
-            "single" in stored.parts and bool(stored.number("single")),
-        )
+        single = "single" in stored.parts and bool(stored.number("single"))
+        return cls(kernel, whitening, vectors, alpha, norm, radius, boundary, nu, clusters, single)
 
     def parts(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("support_vectors", "alpha", "single", *SCALARS)}
@@ -89,10 +72,10 @@ class Svdd:
             f"cluster_{name}": getattr(self.expectation, name) for name in ("means", "shares", "covariance")
         }
         own |= {"kernel": self.kernel.name, "stretch": self.whitening.matrix, "shift": self.whitening.shift}
-        return own | vars(self.kernel)
+        return own | asdict(self.kernel)
 
     def describe(self, scaling: Scaling, varying: Mask, constants: Floats) -> Description:
-        chosen, vectors = vars(self.kernel) | {"nu": self.nu}, len(self.alpha)
+        chosen, vectors = asdict(self.kernel) | {"nu": self.nu}, len(self.alpha)
         words = "".join(f", {name} {value:.4g}" for name, value in chosen.items())
         dual = self.centre_norm - float(self.alpha @ self.kernel.diagonal(self.support_vectors))
         found = {"support_vectors": vectors, "radius_squared": self.radius_squared, "dual_objective": dual}
@@ -113,6 +96,17 @@ class Svdd:
             - 2 * kernel_sums(self.kernel, left, self._right, self.alpha)
             + self.centre_norm
         )
+
+
+def _stored_kernel(stored: Stored) -> Kernel:
+    name = stored.parts["kernel"]
+    if name == Rbf.name:
+        return Rbf(float(stored.positive("gamma")))
+    if name == Poly.name:
+        require(stored.number("degree") in range(1, MAX_DEGREE + 1), "degree")
+        return Poly(int(stored.number("degree")))
+    require(name == Linear.name, "kernel")
+    return Linear()
 
 
 def fit_svdd(
@@ -139,7 +133,7 @@ def fit_svdd(
         )
     solution = solve(kernel, rows, max(nu * len(rows), 1), rough=weights is not None)
     used = solution.alpha > 0
-    radius_squared = max(solution.centre_norm + rbf - solution.surface, 0)
+    radius_squared = max(solution.centre_norm + (1 if rbf else 0) - solution.surface, 0)
     boundary = -np.log((solution.surface - solution.slack) / 2) if rbf else radius_squared + solution.slack
     vectors, alpha, norm = rows[used], solution.alpha[used], solution.centre_norm
     if weights is not None:

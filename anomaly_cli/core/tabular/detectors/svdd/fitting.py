@@ -28,7 +28,8 @@ Solver = Callable[[Floats, Kernel, Affine, float, Clusters, Floats | None, bool]
 def _as_specified(standard: scaling.Scaling, settings: Settings, gamma_scale: float) -> tuple[Kernel, Affine]:
     """The kernel on standardised or raw columns. Only `poly` feels a shift, so the rest stay centred."""
     spread = np.ones_like(standard.scale) if settings.scale else standard.scale
-    whitening = Affine(spread, standard.centre * (settings.kernel == "poly" and not settings.scale))
+    shifted = settings.kernel == "poly" and not settings.scale
+    whitening = Affine(spread, standard.centre if shifted else np.zeros_like(spread))
     if settings.kernel == "rbf":
         return Rbf(settings.gamma or gamma_scale / (float(spread @ spread) or 1)), whitening
     return Poly(settings.degree) if settings.kernel == "poly" else Linear(), whitening
@@ -55,19 +56,18 @@ def classic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
 
 def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     """A width or a kernel that the user chose refers to plainly standardised columns."""
-    free_hand = settings.kernel == "rbf" and settings.scale and settings.gamma is None
+    self_tuned = settings.kernel == "rbf" and settings.scale and settings.gamma is None
     scaled = scaling.standard(sample.moments)
-    if free_hand:
-        scaled = scaling.bent(
-            scaling.spanning(scaling.clipped(sample.rows), sample.moments), sample.rows, REACH
-        )
+    if self_tuned:
+        linear = scaling.spanning(scaling.clipped(sample.rows), sample.moments)
+        scaled = scaling.bent(linear, sample.rows, REACH)
     rows = scaled.apply(sample.rows)
     most = settings.max_samples
     some = rows[np.random.default_rng(settings.seed).permutation(len(rows))[:most]]
     clusters = fit_clusters(some)
     filled = clusters.fill(rows)
     kernel, whitening = _as_specified(scaled, settings, settings.gamma_scale)
-    if free_hand:
+    if self_tuned:
         whitening = _partial_whitening(clusters.covariance, len(some), settings.whitening)
     if settings.feature_weights is not None:
         whitening = Affine(whitening.matrix * settings.feature_weights, whitening.shift)
@@ -75,9 +75,9 @@ def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     # Evenly spaced in this order, a sample has a small outlying cluster in its true share.
     outwards = np.argsort(squared_norms(filled).round(9), kind="stable")
 
-    mode = modes(filled, clusters) if free_hand else np.zeros(len(rows), int)
+    mode = modes(filled, clusters) if self_tuned else np.zeros(len(rows), int)
     whitened = whitening(filled)
-    seen = whitened if free_hand else filled
+    seen = whitened if self_tuned else filled
 
     def choose(part: Mask) -> Ints:
         chosen = thinned(outwards[part[outwards]], most)
@@ -85,9 +85,8 @@ def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
         return np.concatenate([own[worth_learning(seen[own], settings.contamination)] for own in each])
 
     def fit(chosen: Ints) -> Detector:
-        nu = 1 if settings.equal_weights else RBF_NU if settings.kernel == "rbf" else OTHER_NU
         weights = mode_weights(seen[chosen], mode[chosen], settings.gamma_scale / max(rows.shape[1], 1))
-        return solve(whitened[chosen], kernel, whitening, nu, clusters, weights, not free_hand)
+        return solve(whitened[chosen], kernel, whitening, _nu(settings), clusters, weights, not self_tuned)
 
     # Equal weights are quick because ν = 1 leaves nothing to solve, and the folds do not choose rows afresh.
     first = choose(np.ones(len(rows), bool))
@@ -95,7 +94,15 @@ def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
     def refit(part: Mask) -> Detector:
         return fit(first[part[first]] if settings.equal_weights else choose(part))
 
-    return Fit(scaled, rows, fit(first), refit, test_columns=free_hand, rounding=ROUNDING * free_hand)
+    return Fit(
+        scaled, rows, fit(first), refit, test_columns=self_tuned, rounding=ROUNDING if self_tuned else 0
+    )
+
+
+def _nu(settings: Settings) -> float:
+    if settings.equal_weights:
+        return 1
+    return RBF_NU if settings.kernel == "rbf" else OTHER_NU
 
 
 def _partial_whitening(within: Floats, rows: int, floor: float) -> Affine:

@@ -57,7 +57,7 @@ class Rbf:
             products -= peak[:, None]
             return np.asarray(peak * LN2 + np.log(self.finish(_floored(products, FLOOR)) @ weights))
 
-        sums = _single_sums(left, right, weights) if single else kernel_sums(self, left, right, weights)
+        sums = (_single_sums if single else kernel_sums)(self, left, right, weights)
         logs = np.log(np.maximum(sums, UNDERFLOW))
         if (far := ~(sums > (SINGLE_UNDERFLOW if single else UNDERFLOW))).any():
             logs[far] = _by_tiles(shifted, left[far], right)
@@ -128,18 +128,22 @@ def kernel_sums(kernel: Kernel, left: Floats, right: Floats, weights: Floats) ->
     return sums
 
 
-def _single_sums(left: Floats, right: Floats, weights: Floats) -> Floats:
+def _single_sums(kernel: Rbf, left: Floats, right: Floats, weights: Floats) -> Floats:
     """An RBF's `kernel_sums` in single precision, where the order of a sum shows in the result.
 
     So that a row's place makes no difference, all tiles have one shape, the rows lie along the processor's
     vectors, and they keep off the ends, which OpenBLAS adds up in another order.
     """
     vectors, short = (right.T * LN2).astype(np.float32), weights.astype(np.float32)
+    # Support vectors come from the centre outwards, so only the last few can be far enough for the floor.
+    radii = np.maximum.accumulate(np.sqrt(-right[-1] * LN2))  # √γ ‖y‖ at most, up to each
 
     def sums(rows: Floats) -> Floats:
         tile, used = np.zeros((SINGLE_HEIGHT + 2 * MARGIN, len(right)), np.float32), MARGIN + len(rows)
         tile[MARGIN:used] = rows
-        exponents = _floored(vectors @ tile.T, SINGLE_FLOOR)
+        exponents = vectors @ tile.T
+        reach = np.sqrt(-SINGLE_FLOOR - 1) - np.sqrt(kernel.gamma * rows[:, -2].max())
+        _floored(exponents[np.count_nonzero(radii < reach) :], SINGLE_FLOOR)  # by the triangle inequality
         return np.asarray(short @ np.exp(exponents, out=exponents))[MARGIN:used]
 
     return _in_threads(sums, left, SINGLE_HEIGHT, len(weights))

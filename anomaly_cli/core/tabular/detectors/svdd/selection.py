@@ -30,11 +30,11 @@ def worth_learning(rows: Floats, contamination: float) -> Mask:
     outside = distances[np.arange(count), anchor] - reach[anchor]
     outside[(nearest < ORDINARY * np.median(nearest, axis=0)).all(axis=1)] = 0
     kept = outside <= max(TINY, np.sort(outside)[int(np.ceil((1 - contamination) * (count - 1)))])
-    covered, doubtful = kept.copy(), np.flatnonzero(~kept)
-    near = distances[doubtful] < CLUMP * width
+    covered, isolated = kept.copy(), np.flatnonzero(~kept)
+    near = distances[isolated] < CLUMP * width
     for at in np.flatnonzero(near.sum(axis=1) > 1):
-        if not covered[doubtful[at]]:
-            kept[doubtful[at]] = True
+        if not covered[isolated[at]]:
+            kept[isolated[at]] = True
             covered |= near[at]
     return np.asarray(kept)
 

@@ -17,7 +17,8 @@ def deal_folds(rows: Floats) -> Ints:
     """Blocks of rows, dealt in turn. Each steady run, such as one host's rows, reaches every fold."""
     longest = max(len(rows) / np.clip(len(rows) // BLOCK_ROWS, *BLOCKS), 1)
     bounds = np.r_[0, _change_points(rows), len(rows)]
-    start, length = np.repeat(bounds[:-1], np.diff(bounds)), np.repeat(np.diff(bounds), np.diff(bounds))
+    runs = np.diff(bounds)
+    start, length = np.repeat(bounds[:-1], runs), np.repeat(runs, runs)  # of each row's run
     blocks = np.minimum(np.maximum(np.rint(length / longest), FOLDS), length).astype(int)
     folds: Ints = ((np.arange(len(rows)) - start) * blocks // length + start) % FOLDS
     together = folds[_originals(rows)]
