@@ -1,0 +1,118 @@
+"""A steady period that follows no calendar, such as a job every 100 minutes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints, positions_by_value
+from anomaly_cli.core.series.expectation.folding import pattern_of
+from anomaly_cli.core.series.expectation.grids import Extent, Grid, Table
+from anomaly_cli.core.series.panel import Panel
+from anomaly_cli.core.series.windows import Array, quantiles, zero_filled
+
+SEARCHED_ROWS = 16_384
+PROMINENCE = 0.4  # of a peak of the autocorrelation, over the trough before it
+AS_HIGH = 0.03  # peaks that differ by less are equally good
+
+
+@dataclass(frozen=True)
+class Cycles:
+    start: Floats  # (groups,): an instant at which each cycle began
+    period: Floats  # (groups, features): in seconds, or 0. One whose phase wanders has no entries
+    slots: Ints  # (groups, features): of a cycle
+    entries: Table
+
+    def centre(self, groups: Ints, instants: Floats) -> Array:
+        lines = np.nonzero(self.entries.kept[groups])
+        if not len(lines[0]):
+            return np.zeros((1, 1, 1), np.float32)
+        elapsed = zero_filled(instants - self.start[groups, None])[lines[0]]
+        slots = np.zeros((len(groups), self.period.shape[1], instants.shape[1]), np.intp)
+        count = self.slots[groups][lines][:, None]
+        slots[lines] = (
+            np.floor(elapsed * (count / self.period[groups][lines][:, None])).astype(np.intp) % count
+        )
+        return self.entries.at(groups, slots)
+
+
+def learn_cycles(panel: Panel, extent: Extent, rest: Array) -> tuple[Cycles, Array, bool]:
+    """Of what the other patterns leave. Also each row's centre as held out, and whether any is proven."""
+    shape = rest.shape[:2]
+    size = min(SEARCHED_ROWS, rest.shape[-1])
+    start = extent.last - (size - 0.5) * extent.step
+    places = (panel.times.instants - start[:, None]) / extent.step[:, None]
+    grid = Grid.of(places, size)
+    regular = grid.laid(rest)
+    lags = _periods(regular)
+
+    slots = np.maximum(lags.round().astype(np.intp), 1)
+    entries = np.zeros((len(lags), slots.max()), np.float32)
+    optimism, proven = np.zeros(regular.shape, np.float32), False
+    for count, lines in positions_by_value(slots):
+        if count > 1:
+            entries[lines, :count], optimism[lines], sure = _folded(regular[lines], lags[lines], count)
+            proven |= sure
+    period = lags.reshape(shape) * extent.step[:, None]
+    cycles = Cycles(start, period, slots.reshape(shape), Table.of(entries, shape))
+    centre = cycles.centre(np.arange(shape[0]), panel.times.instants)
+    return cycles, centre + grid.at_rows(optimism) if cycles.entries else centre, proven
+
+
+def _folded(regular: Array, lags: Floats, count: int) -> tuple[Array, Array, bool]:
+    """The entries, and what to add to them at each row to hold it out.
+
+    The halves are the earlier and the later cycles, so a cycle whose phase wanders is not kept.
+    """
+    places = (np.arange(regular.shape[-1]) + 0.5) * (count / lags[:, None])
+    cycles = int(places.max() // count) + 1
+    grid = Grid.of(places, cycles * count)
+    repeats = grid.laid(regular[:, None]).reshape(len(regular), 1, cycles, count)
+    repeats = repeats - quantiles(regular, 0.5)[0][:, None, None, None]
+    seen = np.count_nonzero(~np.isnan(repeats), axis=(0, 1, 3)).cumsum()
+    found = pattern_of(
+        repeats, np.arange(cycles) < np.clip(np.searchsorted(seen, seen[-1] / 2), 1, cycles - 1)
+    )
+    optimism = grid.at_rows(found.held_out - found.entries[:, :, None])
+    return found.entries[:, 0], optimism[:, 0], bool(found.proven.any())
+
+
+def _periods(regular: Array) -> Floats:
+    """In rows: the first lag at which the autocorrelation has its highest peak, or 0."""
+    lags = np.zeros(len(regular))
+    if regular.shape[-1] < 12:
+        return lags
+    correlation = _autocorrelation(regular)
+    near = correlation[:, : regular.shape[-1] // 3 + 1]
+    inner = near[:, 1:-1]
+    trough = np.minimum.accumulate(inner, axis=-1)
+    rows = np.count_nonzero(~np.isnan(regular), axis=-1, keepdims=True)
+    peaked = (inner > near[:, :-2]) & (inner >= near[:, 2:]) & (inner - trough > PROMINENCE)
+    heights = np.where(peaked & (inner > np.maximum(PROMINENCE / 2, 4 / np.sqrt(rows))), inner, 0)
+    highest = heights.max(axis=-1)
+    for line in np.flatnonzero(highest):
+        lags[line] = _refined(correlation[line], 1 + int(np.argmax(heights[line] >= highest[line] - AS_HIGH)))
+    return lags
+
+
+def _autocorrelation(regular: Array) -> Array:
+    """Up to half the length. Large values are softened, so that an outage does not drown a cycle."""
+    low, middle, high = (each[:, None] for each in quantiles(regular[:, ::3], 0.02, 0.5, 0.98))
+    softened = np.arcsinh((regular - middle) / (high - low + np.float32(1e-3)))
+    present = np.count_nonzero(~np.isnan(softened), axis=-1, keepdims=True).astype(np.float32)
+    centred = zero_filled(softened - zero_filled(softened).sum(axis=-1, keepdims=True) / present)
+    half = regular.shape[-1] // 2
+    padded = 3 << (half.bit_length())
+    spectrum = np.fft.rfft(centred, padded)
+    products = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, padded)[:, :half]
+    return np.asarray(products / (products[:, :1] + np.float32(1e-20)))
+
+
+def _refined(correlation: Array, lag: int) -> float:
+    """The period to a fraction of a row, from the peaks at 2, 4, 8 … periods. Whole rows win a tie."""
+    peak, periods, reach = lag, 1, max(lag // 4, 1)
+    while 2 * peak + reach < len(correlation):
+        nearby = correlation[2 * peak - reach : 2 * peak + reach + 1]
+        peak, periods = 2 * peak - reach + int(nearby.argmax()), 2 * periods
+    whole = round(peak / periods)
+    at_whole = correlation[min(whole * periods, len(correlation) - 1)]
+    return max(whole if at_whole >= correlation[peak] - AS_HIGH else peak / periods, 2)

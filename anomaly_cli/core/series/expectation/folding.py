@@ -1,0 +1,130 @@
+"""A pattern is the median of its repeats, denoised, and kept where it predicts repeats that it has not seen.
+
+Repeats are (lines, kinds, repeats, slots). A weekly pattern has seven kinds of day; a daily one has one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Ints, Mask
+from anomaly_cli.core.series.windows import (
+    Array,
+    forward_filled,
+    nearer_zero,
+    quantile,
+    quantiles,
+    zero_filled,
+)
+
+GAIN = 0.04  # in `gains`. It is about a tenth of the error; less is not worth the risk of a frozen pattern
+LUCK = 1.4  # divided by √cells, a gain that independent rows almost never reach
+CLEAR = 3  # times the noise: what stands out this far is no accident
+
+
+@dataclass(frozen=True)
+class Pattern:
+    entries: Array  # (lines, kinds, slots); 0 where the pattern does not pay
+    held_out: Array  # for each cell, the entry that was learnt without it
+    gain: Array  # (lines,)
+    proven: Mask  # (lines,): it is more than the coincidence of a few repeats
+
+
+def pattern_of_kinds(days: Array, kinds: Ints, count: int) -> Pattern:
+    """Days are (lines, days, slots), each of a kind from 0 to `count` − 1."""
+    order = np.argsort(kinds, kind="stable")
+    repeat = np.empty(len(kinds), np.intp)
+    repeat[order] = np.arange(len(kinds)) - np.searchsorted(kinds[order], kinds[order])
+    repeats = np.full((len(days), count, max(repeat.max() + 1, 2), days.shape[-1]), np.nan, np.float32)
+    repeats[:, kinds, repeat] = days
+    found = pattern_of(repeats, np.arange(repeats.shape[2]) % 2 == 0)
+    return Pattern(found.entries, found.held_out[:, kinds, repeat], found.gain, found.proven)
+
+
+def pattern_of(repeats: Array, first_half: Mask) -> Pattern:
+    """Two-fold cross-validation: each half of the repeats is predicted by the other."""
+    present = ~np.isnan(repeats)
+    seen = present.any(axis=-1)
+    testable = (seen[..., first_half].any(axis=-1) & seen[..., ~first_half].any(axis=-1))[..., None]
+    count = seen.sum(axis=-1, keepdims=True)
+
+    first, second = typical(repeats[:, :, first_half]), typical(repeats[:, :, ~first_half])
+    # Two repeats have no majority, and an outage in one of them must not become the pattern.
+    whole = np.where(count == 2, nearer_zero(first, second), typical(repeats))
+    noise = (first - second) / 2
+    whole = denoised(whole, noise) * testable
+    first, second = denoised(np.stack([first, second]), noise * 2**0.5) * testable
+    held_out = np.where(first_half[:, None], second[:, :, None], first[:, :, None])
+
+    errors = repeats - held_out
+    usual, large, rare = (
+        each[:, None, None] for each in quantiles(np.abs(errors).reshape(len(errors), -1), 0.75, 0.98, 0.998)
+    )
+    gain, cells = gains(repeats, errors, usual), present.sum(axis=(-1, -2))
+    overall = gain.sum(axis=-1) / cells.sum(axis=-1)
+    broad = (pays(gain / cells, cells) | pays(overall, cells.sum(axis=-1))[:, None])[..., None]
+
+    # A nightly job is too few rows to move the mean error, so its slots are kept by themselves.
+    agreed = np.abs(nearer_zero(nearer_zero(first, second), whole))
+    sharp = (agreed > CLEAR * large) & (cells.sum(axis=-1) > 50)[:, None, None]
+    kept = broad | sharp | np.roll(sharp, 1, axis=-1) | np.roll(sharp, -1, axis=-1)
+    sure = broad | sharp & ((count > 4) | (agreed > CLEAR * rare))
+    return Pattern(whole * kept, held_out * kept[:, :, None], np.nan_to_num(overall), sure.any(axis=(1, 2)))
+
+
+def pays(gain: Array, cells: Array) -> Mask:
+    return np.asarray(gain > np.maximum(GAIN, LUCK / np.sqrt(cells)))
+
+
+def gains(before: Array, after: Array, usual: Array) -> Array:
+    """Σ log((|before| + usual) / (|after| + usual)) for each kind. No outlier can sway such a loss.
+
+    Within a day, the same for the jumps from slot to slot is added: a running level makes up for a
+    smooth error, but not for a rough one.
+    """
+    floor = usual[..., None] + np.float32(1e-3)
+
+    def summed(old: Array, new: Array) -> Array:
+        return np.asarray(
+            zero_filled(np.log((np.abs(old) + floor) / (np.abs(new) + floor))).sum(axis=(-1, -2))
+        )
+
+    return np.asarray(summed(before, after) + np.minimum(summed(np.diff(before), np.diff(after)), 0))
+
+
+def typical(repeats: Array, share: float = 0.5) -> Array:
+    """That quantile for each slot. An empty slot takes the value before it, round the clock."""
+    entries = quantile(repeats.swapaxes(-1, -2), share)
+    if not np.isnan(entries).any():
+        return entries
+    return zero_filled(forward_filled(np.tile(entries, 2))[..., entries.shape[-1] :])
+
+
+def denoised(entries: Array, noise: Array) -> Array:
+    """Wavelet shrinkage (à trous, non-negative garrote): it smooths a wave, and keeps a job's sharp edges.
+
+    `noise` is a sample of the entries' own noise, such as the difference between two halves of the repeats.
+    """
+    details = np.zeros_like(entries)
+    for reach in 2 ** np.arange((entries.shape[-1] // 16).bit_length()):
+        smooth, smooth_noise = _blurred(entries, reach), _blurred(noise, reach)
+        error = np.abs(noise - smooth_noise)
+        deviation = error.mean(axis=-1, keepdims=True) * (np.pi / 2) ** 0.5
+        threshold = CLEAR * np.maximum(deviation, error / 2)
+        detail = entries - smooth
+        details += detail * np.fmax(1 - (threshold / detail) ** 2, 0)
+        entries, noise = smooth, smooth_noise
+    return np.asarray(entries + details)
+
+
+def _blurred(entries: Array, reach: int) -> Array:
+    return np.asarray(
+        (2 * entries + np.roll(entries, reach, axis=-1) + np.roll(entries, -reach, axis=-1)) / 4
+    )
+
+
+def running_median(values: Array, width: int) -> Array:
+    """Of the `width` values round each one, or of the first or last so many."""
+    width = min(width, values.shape[-1])
+    medians = quantile(np.lib.stride_tricks.sliding_window_view(values, width, axis=-1), 0.5)
+    return medians[..., np.clip(np.arange(values.shape[-1]) - width // 2, 0, medians.shape[-1] - 1)]

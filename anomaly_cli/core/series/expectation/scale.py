@@ -1,0 +1,122 @@
+"""Each feature in a unit of its own, with its steady trend taken off."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.columns import HUGE
+from anomaly_cli.core.series.expectation.grids import Extent, Grid
+from anomaly_cli.core.series.panel import Panel
+from anomaly_cli.core.series.windows import Array, median, quantile, quantiles, zero_filled
+from anomaly_cli.core.times import DAY, WEEK, Times
+
+YEAR = 31_556_952
+LARGEST = 1e9  # of a scaled value, so that its square is far from overflow in single precision
+LARGEST_OF_CONSTANT = 100  # a constant has no unit, so any change of it counts as this many
+PARTS = 16  # of a history, which are compared to find a trend or growth
+FEWEST_PARTS = 6  # fewer rise one after another by chance
+PART_CELLS = 128  # rows that stand for a part
+
+
+@dataclass(frozen=True)
+class Scale:
+    """scaled = (warped − `middle` − `slope` × (instant − `origin`)) / `unit`
+
+    Warped is asinh(value / `knee`) where there is a knee, which is a logarithm that also takes 0.
+    Elsewhere it is the value. The arrays are (groups, features), but `origin` is (groups,).
+    """
+
+    knee: Floats
+    middle: Floats
+    slope: Floats
+    origin: Floats
+    unit: Floats
+    constant: Mask
+
+    def scaled(self, groups: Ints, times: Times, values: Floats) -> Array:
+        with np.errstate(over="ignore"):
+            deviations = _warped(values, self.knee[groups]) - self._trend(groups, times)
+            deviations /= self.unit[groups, :, None]
+            scaled = deviations.astype(np.float32)
+        largest = np.where(self.constant[groups, :, None], LARGEST_OF_CONSTANT, LARGEST).astype(np.float32)
+        return np.maximum(np.minimum(scaled, largest, out=scaled), -largest, out=scaled)
+
+    def unscaled(self, groups: Ints, times: Times, scaled: Array) -> Floats:
+        values: Floats = scaled * self.unit[groups, :, None] + self._trend(groups, times)
+        knee = self.knee[groups]
+        with np.errstate(over="ignore"):
+            values[knee > 0] = np.sinh(values[knee > 0]) * knee[knee > 0, None]
+        return values
+
+    def _trend(self, groups: Ints, times: Times) -> Floats:
+        middle, slope = self.middle[groups, :, None], self.slope[groups, :, None]
+        if not slope.any():
+            return middle
+        elapsed = zero_filled(times.instants - self.origin[groups, None])
+        return np.asarray(middle + slope * elapsed[:, None])
+
+
+def learn_scale(panel: Panel, extent: Extent, may_warp: Mask) -> Scale:
+    """`may_warp` marks the features that are neither logarithms already nor categories."""
+    shape, groups = panel.values.shape[:2], np.arange(len(panel.values))
+    parts, elapsed = _parts(panel, extent)
+    knee = np.where(may_warp, _knee(parts, extent), 0)
+    slope = _steady_slope(_warped(parts, knee), elapsed)
+    zeros = np.zeros(shape)
+    scale = Scale(knee, zeros, slope, extent.last, np.ones(shape), np.zeros(shape, bool))
+
+    deviations = _warped(panel.values, knee) - scale._trend(groups, panel.times)
+    middle = zero_filled(median(deviations))
+    sizes = np.abs(deviations - middle[..., None])
+    usual = zero_filled(quantile(sizes, 0.9))
+    rounding = 1e-13 * (np.abs(middle) + np.abs(slope) * extent.span[:, None]) + 1e-100
+    unit = np.where(usual > rounding, usual, zero_filled(np.fmax.reduce(sizes, axis=-1)))
+    constant = unit <= rounding
+    return replace(scale, middle=middle, unit=np.where(constant, 1e4 * rounding, unit), constant=constant)
+
+
+def _warped(values: Floats, knee: Floats) -> Floats:
+    if not knee.any():
+        return values
+    warped, lines = values.copy(), knee > 0
+    warped[lines] = np.arcsinh((values[lines].T / knee[lines]).T.clip(-HUGE, HUGE))
+    return warped
+
+
+def _parts(panel: Panel, extent: Extent) -> tuple[Floats, Floats]:
+    """Some rows from each part of the history, and their seconds from its end: (groups, ·, parts, cells).
+
+    A part is whole days, weeks or years if there are enough, so that no pattern is taken for a trend.
+    """
+    length = extent.span / PARTS
+    for period in (DAY, WEEK, YEAR):
+        whole = period * np.ceil(extent.span / period / PARTS)
+        length = np.where(extent.span > (FEWEST_PARTS + 0.99) * period, whole, length)
+    elapsed = panel.times.instants - extent.last[:, None]
+    places = PARTS + (elapsed - extent.step[:, None] / 2) / length[:, None]
+    unfinished = np.maximum(PARTS - np.floor((extent.span + extent.step / 2) / length), 0)
+    grid = Grid.of(np.where(places >= unfinished[:, None], places, -1) * PART_CELLS, PARTS * PART_CELLS)
+    shape = (len(elapsed), -1, PARTS, PART_CELLS)
+    return grid.laid(panel.values).reshape(shape), grid.laid(elapsed[:, None]).reshape(shape)
+
+
+def _steady_slope(parts: Floats, elapsed: Floats) -> Floats:
+    """The change in a second, if nine in ten of the steps from part to part agree with it."""
+    elapsed = np.where(np.isnan(parts), np.nan, elapsed)
+    intervals = np.diff(median(elapsed))
+    slopes = np.diff(median(parts)) / intervals
+    low, slope, high = quantiles(slopes, 0.1, 0.5, 0.9)
+    count = np.count_nonzero(~np.isnan(slopes), axis=-1)
+    # Noise often gives a few steps one sign, but seldom one size.
+    alike = np.abs(slope) > 2 * median(np.abs(slopes - slope[..., None]))
+    steady = ((low > 0) | (high < 0)) & alike & (count >= FEWEST_PARTS)
+    if not steady.any():
+        return np.zeros(slope.shape)
+    # The median of a part is far more exact once the part is level.
+    slope += median(np.diff(median(parts - slope[..., None, None] * elapsed)) / intervals)
+    return np.where(steady, slope, 0)
+
+
+def _knee(parts: Floats, extent: Extent) -> Floats:
+    return np.zeros(parts.shape[:2])
