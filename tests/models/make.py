@@ -52,13 +52,13 @@ def pin(anomaly, name, options, table, history_rows):
         return subprocess.run([anomaly, *line.split()], check=True, capture_output=True, cwd=scratch).stdout
 
     table = table.copy()
-    faults = table.index[history_rows + 20 :: 24]
+    faults = table.index[history_rows + 20 :: 96]
     if name == "labels":
         faults = faults.union(table.index[:history_rows:40])
     table.loc[faults, "cpu"] += 30
     table.loc[faults, "label"] = 1
     if "tuned" in name:  # some hosts have false alarms, which tuning is to silence
-        for start in table.index[history_rows + 4 :: 48][:10]:
+        for start in table.index[history_rows + 60 :: 96]:
             table.loc[[start, start + 2, start + 4], "cpu"] += 7
     with tempfile.TemporaryDirectory() as scratch:
         parts = {"history": table[:history_rows], "later": table[history_rows:]}
