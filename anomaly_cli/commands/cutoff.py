@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from anomaly_cli.commands.options import at_most_one
-from anomaly_cli.core.model import Model, check_epsilon
+from anomaly_cli.core.model import Model
 from anomaly_cli.core.tuning.thresholds import Threshold
 
 
@@ -20,7 +20,9 @@ class Cutoff:
     def check(self, model: str, by: Sequence[str]) -> None:
         """Refuse before the work of fitting, not after it."""
         if self.epsilon:
-            check_epsilon(model, by[0] if by else None)
+            from anomaly_cli.core.tabular.model import check_epsilon
+
+            check_epsilon(model, grouped=bool(by))
 
     def apply(self, model: Model) -> Model:
         if self.false_alarm_rate:

@@ -105,7 +105,7 @@ def fit(
         raise click.UsageError("the model and --json cannot both go to standard output.")
     cutoff.check(settings.model, column_options.by)
     check_destinations([path], [*files, *marking.files])
-    was_tuned = model_file.threshold_origin_at(path) == "tuned"
+    was_tuned = model_file.was_tuned(model_file.metadata_at(path) or {})
     sources = sources_for(files, remote=scheduler is not None)
     with messages.progress("Reading", quiet=quiet) as say:
         with runner_for(scheduler) as run:
@@ -132,7 +132,7 @@ def fit(
     if not quiet:
         from anomaly_cli.output import console
 
-        note = read.note(learnt_labels=bool(model.classifier))
+        note = read.note(learnt_labels=bool(model.facts().learnt_anomalies))
         console.show(
             console.STDERR, console.facts([*description.in_words(model, left_out, note), ("saved", path)])
         )

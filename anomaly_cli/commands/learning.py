@@ -19,8 +19,15 @@ def learnt(
     scan: bool = False,
 ) -> Model:
     """`alone` fits the model that judges each row by itself, which is used unless time does better."""
-    how = {"forced": bool(asked and asked.time), "own_detector": bool(textbook_options()), "scan": scan}
-    model = train_with_time(read.summary, read.history, job.columns, job.settings, alone, **how)
+    model = train_with_time(
+        read.summary,
+        read.history,
+        job.columns,
+        alone,
+        forced=bool(asked and asked.time),
+        detector=job.settings if textbook_options() else None,
+        scan=scan,
+    )
     complete = [name for at, name in enumerate(job.columns.names) if at not in read.incomplete]
     columns = replace(model.columns, complete=complete, semicolon_decimal=read.semicolon_decimal)
     return replace(model, columns=columns)

@@ -55,12 +55,12 @@ def labelled_notes(rows: "Labelled", model: "Model") -> Iterator[str]:
             f"the model was fitted on {count(learnt, 'anomalous row')} of these. Such rows flatter the "
             "figures, and `tune` does not move the threshold for them: use other rows."
         )
-    if rows.groups and (pooled := model.pooled_rows(rows.groups)):
+    if rows.groups and (pooled := model.unknown_groups(rows.groups)):
         yield _pooled_note(model, sum(pooled.values()), list(pooled))
 
 
 def _pooled_note(model: "Model", rows: int, groups: list[str]) -> str:
-    judged = "learnt a baseline as it went for" if model.by_time else "the pooled baseline judged"
+    judged = "learnt a baseline as it went for" if model.needs_forecasts else "the pooled baseline judged"
     return (
         f"{judged} {count(rows, 'row')} whose {model.columns.by} was rare "
         f"or never seen in training, such as {listed(groups)}."

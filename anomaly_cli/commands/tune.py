@@ -94,7 +94,7 @@ def tune(
     check_destinations([plot], [model_path, *inputs])
     click.get_current_context().with_resource(guarding(path))  # a refit may finish while we read
     old = model = model_file.load(model_path)
-    model_file.threshold_origin_at(path)
+    model_file.metadata_at(path)
     sources = sources_for([*files, *train])
     labelled, training = sources[: len(files)], sources[len(files) :]
     entries: list[Entry] = []
@@ -128,7 +128,7 @@ def tune(
             for entry in entries
         ]
         report: dict[str, Any] = {"model": model.name, "unscored": rows.unscored, "before": was}
-        reports.print_json(now | description.levels(model) | report | {"leaderboard": board})
+        reports.print_json(now | description.tuning_as_json(model) | report | {"leaderboard": board})
     elif not quiet:
         from anomaly_cli.output import console, figures
 

@@ -48,6 +48,11 @@ class Stored:
         require(symmetric and (np.linalg.eigvalsh(matrix) >= -rounding * width).all(), name)
         return matrix
 
+    def value(self, name: str, kind: Any) -> Any:
+        """`kind` is a type, or a union of types."""
+        require(isinstance(self.parts[name], kind), name)
+        return self.parts[name]
+
     def texts(self, name: str) -> list[str]:
         value = self.parts[name]
         require(isinstance(value, list) and all(isinstance(item, str) for item in value), name)

@@ -10,7 +10,6 @@ from anomaly_cli.core.model import Model
 from anomaly_cli.core.ordering import is_chronological
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.reasons import Reason
-from anomaly_cli.core.tabular.explain import explain
 from anomaly_cli.jobs.runner import Runner, run_here
 from anomaly_cli.tables.bundles import Reader, bundled, read_bundle
 from anomaly_cli.tables.columns.labels import Label
@@ -43,9 +42,7 @@ class Judged:
             name: [cell.strip() for cell in cells.to_pylist()]
             for name, cells in zip(named, texts, strict=True)
         }
-        if self.forecasts:
-            return self.forecasts.reasons(chosen, typed)
-        return explain(self.model, rows.values, rows.groups, typed)
+        return self.model.reasons(chosen, self.rows.values, self.rows.groups, self.forecasts, typed)
 
 
 @dataclass(frozen=True)
@@ -62,12 +59,12 @@ class Judging:
     def reader(self, source: Source, *, keep: bool = False) -> RowReader:
         model = self.model
         times: Dependence = "shown" if self.timed and model.columns.time else "none"
-        if model.series and model.by_time:
+        if model.series and model.needs_forecasts:
             times = "dates" if model.series.needs_dates else "order"
         return RowReader(source, self.read_options, model.columns, self.label, keep=keep, times=times)
 
     def file(self, finish: Callable[[Judged], Result], reader: Reader, *, live: bool) -> Iterator[Result]:
-        if self.model.by_time:
+        if self.model.needs_forecasts:
             return ordered_map(finish, self._in_order([reader], live=live))
         return reader.map(
             lambda rows: finish(Judged(self.model, rows, self.model.score(rows.values, rows.groups)))
@@ -78,7 +75,7 @@ class Judging:
     ) -> Iterator[Result]:
         """A series goes on from one input to the next, so those are parsed anywhere but judged here."""
         tasks = [(bundle,) for bundle in bundled(sources)]
-        if self.model.by_time:
+        if self.model.needs_forecasts:
             live = any(source.is_stream for source in sources)
             inputs = chain.from_iterable(run(_parsed, tasks, self))
             return ordered_map(finish, self._in_order(inputs, live=live))
@@ -91,7 +88,11 @@ class Judging:
         for blocks in inputs:
             for rows, forecasts in sequencer.follow(iter(blocks), live=live):
                 yield Judged(
-                    self.model, rows, self.model.scores_of(forecasts), forecasts, sequencer.recording
+                    self.model,
+                    rows,
+                    self.model.score(rows.values, rows.groups, forecasts),
+                    forecasts,
+                    sequencer.recording,
                 )
 
 

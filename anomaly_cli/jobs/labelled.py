@@ -86,10 +86,7 @@ class Labelling:
         rows, series = judged.rows, self.model.series
         used = rows.block.readable() & ~np.isnan(judged.scores)
         learnt = np.zeros(len(used), bool)
-        if classifier := self.model.classifier:
-            learnt[rows.anomalous] = classifier.has_seen(
-                self.model.columns.features(rows.values[rows.anomalous])
-            )
+        learnt[rows.anomalous] = self.model.was_taught(rows.values[rows.anomalous])
         return Labelled(
             judged.scores[used],
             rows.anomalous[used],

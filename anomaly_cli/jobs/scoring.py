@@ -162,9 +162,9 @@ class Scoring:
             lacking=list(rows.lacking),
             filled=np.where(np.isnan(rows.values).all(axis=0), 0, 1),
         )
-        if rows.times and self.model.by_time and not set(self.model.columns.time) & set(rows.lacking):
+        if rows.times and self.model.needs_forecasts and not set(self.model.columns.time) & set(rows.lacking):
             tally.untimed = int(np.isnan(rows.times.instants[scored]).sum())
         if rows.groups:
-            pooled = self.model.pooled_rows(rows.groups[scored])
+            pooled = self.model.unknown_groups(rows.groups[scored])
             tally.pooled, tally.pooled_groups = sum(pooled.values()), list(pooled)
         return tally

@@ -26,7 +26,7 @@ def refusal(anomaly):
 def test_it_is_plain_arrays_at_exactly_the_path_given(anomaly):
     anomaly("fit -o model", Path("train.csv").resolve())
     with np.load("model", allow_pickle=False) as arrays:
-        assert json.loads(arrays["metadata"].item())["format_version"] == 2
+        assert json.loads(arrays["metadata"].item())["format_version"] == 3
         assert os.getcwd() not in arrays["metadata"].item()
         assert {arrays[name].dtype.kind for name in arrays} == {"U", "f"}
 
@@ -40,7 +40,7 @@ def test_truncated(anomaly, size):
 def test_foreign_newer_and_oversized(anomaly, monkeypatch):
     np.savez("bad.npz", x=np.zeros(3))
     assert "not a valid model" in refusal(anomaly)
-    rewrite({"format_version": 3})
+    rewrite({"format_version": 4})
     assert "newer" in refusal(anomaly)
     monkeypatch.setattr("anomaly_cli.storage.archive.MAX_UNPACKED_BYTES", 100)
     assert "limit" in refusal(anomaly)
@@ -113,7 +113,8 @@ def test_a_stored_series_keeps_what_it_learnt_and_what_was_tuned(anomaly):
     learnt = anomaly("inspect --json", ROOT / "tests/models/format-2-series.npz").json
     assert (learnt["seasons"], learnt["counters"], learnt["trends"]) == ([86400, 604800], ["sent"], ["disk"])
     tuned = anomaly("inspect --json", ROOT / "tests/models/format-2-series-tuned.npz").json
-    assert list(tuned["group_thresholds"]) == list(tuned["group_sensitivities"]) == ["web-1"]
+    assert (tuned["threshold"], tuned["threshold_origin"]) == (pytest.approx(4.5125), "tuned")
+    assert tuned["group_sensitivities"] == {"web-1": pytest.approx(2**0.5)}
 
 
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)

@@ -1,155 +1,71 @@
-"""From a summary and a history to a model that knows about time."""
+"""From the training rows to the kind of model that suits them."""
 
-from collections import defaultdict
 from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.model import Model
-from anomaly_cli.core.parallel import ordered_map
-from anomaly_cli.core.series.cadence import Cadence
+from anomaly_cli.core.series.fleet import Learning, learn_series
 from anomaly_cli.core.series.history import History
-from anomaly_cli.core.series.learning import FEWEST_ROWS, Learnt, learn, usual_step
-from anomaly_cli.core.series.learnt import ALONE, CHART, RESIDUALS, Series
-from anomaly_cli.core.series.profile import CAP, Context, Memory, Profile
-from anomaly_cli.core.series.windows import Array, quantiles, zero_filled
+from anomaly_cli.core.series.learnt import CHART, RESIDUALS
+from anomaly_cli.core.series.model import SeriesModel
+from anomaly_cli.core.tabular.baseline import Baseline
 from anomaly_cli.core.tabular.fitting.summary import Summary, summary_for
-from anomaly_cli.core.tabular.fitting.training import train
+from anomaly_cli.core.tabular.fitting.training import train, whole_sample
 from anomaly_cli.core.tabular.settings import Settings
-from anomaly_cli.core.times import DAY, MINUTE, WEEK, Times
 from anomaly_cli.core.tuning.thresholds import DEFAULT_RATE, Threshold
 from anomaly_cli.core.words import listed
 
-COHORT_CELLS = 1 << 17
-PERSISTENT, LAGS = 0.15, 24  # a correlation that is worth following, and where it is sought
-POOLED_ROWS = 250  # the detector of a series model judges only the first rows of a new group
-SCAN_OUTAGES = 8  # a file that is scanned is expected to hold some
 SCAN_ALARMS = 0.1  # false alarms expected in a whole clean series
-
-Member = tuple[str, Floats, Times]
 
 
 def train_with_time(
     summary: Summary,
     history: History,
     columns: Columns,
-    settings: Settings,
-    alone: Callable[[], Model],
+    train_table: Callable[[], Model],
     *,
     forced: bool = False,
-    own_detector: bool = False,
+    detector: Settings | None = None,
     scan: bool = False,
 ) -> Model:
-    """Rows are scored by time if that is `forced` or predicts them better, and else by the model `alone`.
+    """A series model if that is `forced` or time helps to predict the rows, and else a table model.
 
-    With `own_detector`, the one that the settings name scores the residuals, in place of the chart.
+    A `detector` scores the residuals of the series.
     """
     if mixed := [name for name in columns.counters if name in (*columns.log_units, *columns.levels)]:
         raise UserError(f"{listed(mixed)} cannot be both a counter and --log or --categorical.")
     if not history.ids:
-        return alone()
+        return train_table()
     with np.errstate(all="ignore"):
-        series, learnt = learn_series(history, columns, scan=scan)
-    if not (learnt and (forced or columns.counters or _time_helps(learnt))):
-        return replace(alone(), series=series)
-    if own_detector:
-        pool = summary_for(settings, len(columns.owners), grouped=False)
-        for part in learnt:
-            pool.add(np.concatenate(part.residuals.swapaxes(1, 2), dtype=float))
-    else:
-        pool, settings = (
-            copy(summary),
-            Settings(seed=settings.seed, max_samples=POOLED_ROWS, equal_weights=True),
-        )
-        pool.groups = None
-    model = replace(
-        train(pool, columns, settings),
-        rows=summary.count,
-        small_groups=sorted(set(history.ids) - set(series.names)),
-        series=replace(series, scored_by=RESIDUALS if own_detector else CHART),
-    )
+        learning = learn_series(history, columns, scan=scan)
+        series = learning.series
+        is_series = series.names and (forced or columns.counters or learning.time_helps())
+    if not is_series:
+        return replace(train_table(), series=series)
+
+    threshold = Threshold(float(-np.log10(DEFAULT_RATE)), "rate", DEFAULT_RATE)
     if scan:
-        return replace(model, threshold=Threshold(float(np.log10(summary.count / SCAN_ALARMS)), "scan"))
-    return model.at_rate(DEFAULT_RATE)
-
-
-def learn_series(history: History, columns: Columns, *, scan: bool = False) -> tuple[Series, list[Learnt]]:
-    everyone = list(history.series())
-    members = [
-        (name, columns.features(values), times)
-        for name, values, times in everyone
-        if len(values) >= FEWEST_ROWS and np.ptp(times.instants)
-    ]
-    steps = [usual_step(times.instants[-1000:]) for _, _, times in members] or [DAY]
-    context = Context.of(columns, round(DAY / np.clip(np.quantile(steps, 0.25, method="lower"), MINUTE, DAY)))
-    context = replace(context, outages=SCAN_OUTAGES) if scan else context
-    width, spans = len(columns.owners), [np.ptp(times.instants) for _, _, times in members]
-    # Those with much less history than the rest come second, and may borrow the patterns of the first.
-    young = [span < min(2 * WEEK, max(spans)) / 2 for span in spans]
-    names: list[str] = []
-    learnt: list[Learnt] = []
-    for turn in (False, True):
-        profile = Profile.joined([Profile.blank(0, width), *(part.profile for part in learnt)])
-        cohorts = _cohorts([member for member, kind in zip(members, young, strict=True) if kind == turn])
-        names += [name for cohort in cohorts for name, _, _ in cohort]
-        learnt += ordered_map(_learner(history.recent, context, profile.donors()), cohorts)
-    order = np.argsort(np.array(names, object))
-    profile = Profile.joined([Profile.blank(0, width), *(part.profile for part in learnt)])[order]
-    memory = Memory.joined([Memory.blank(0, width), *(part.memory for part in learnt)])[order]
-    span = [*history.first_time, *history.last_time]
-    return Series(
-        ALONE, sorted(names), context.each_day, span, profile, memory, Cadence.of(everyone, history.recent)
-    ), learnt
-
-
-def _learner(recent: int, context: Context, donors: Array) -> Callable[[list[Member]], Learnt]:
-    def learn_cohort(cohort: list[Member]) -> Learnt:
-        with np.errstate(all="ignore"):
-            return learn(
-                np.stack([values.T for _, values, _ in cohort]), cohort[0][2], recent, context, donors
-            )
-
-    return learn_cohort
-
-
-def _cohorts(members: list[Member]) -> list[list[Member]]:
-    """Series that were measured at the same times, a bounded number together."""
-    alike = defaultdict(list)
-    for member in members:
-        alike[member[2].instants.tobytes(), member[2].clock.tobytes()].append(member)
-    sizes = [(same, COHORT_CELLS // same[0][1].size + 1) for same in alike.values()]
-    return [same[start : start + size] for same, size in sizes for start in range(0, len(same), size)]
-
-
-def _time_helps(learnt: list[Learnt]) -> bool:
-    """Whether any series has a pattern, a trend, a counter or rows that follow each other, beyond chance.
-
-    Constants are left to time as well, which lets a change of them become normal.
-    """
-    profiles = [part.profile for part in learnt]
-    if any(part.seasonal or part.profile.counter.any() or part.profile.slope.any() for part in learnt):
-        return True
-    # Laurent and Massart's bound on the χ² that one in 1,000 files of independent rows would reach.
-    rarity = np.log(1000 * sum(2 * each.slope.size for each in profiles))
-    chance = LAGS + 2 * np.sqrt(LAGS * rarity) + 2 * rarity
-    return all((each.cap < CAP).all() for each in profiles) or any(
-        _ljung_box(part.latest).max() > max(chance, LAGS + PERSISTENT**2 * part.latest.shape[-1])
-        for part in learnt
+        threshold = Threshold(float(np.log10(summary.count / SCAN_ALARMS)), "scan")
+    moments = whole_sample(summary, columns).moments
+    return SeriesModel(
+        columns=columns,
+        rows=summary.count,
+        threshold=threshold,
+        small_groups=sorted(set(history.ids) - set(series.names)),
+        series=replace(series, scored_by=RESIDUALS if detector else CHART),
+        low=moments.low,
+        high=moments.high,
+        residual_baseline=_residual_baseline(learning, columns, detector) if detector else None,
+        robust=bool(detector and detector.robust),
     )
 
 
-def _ljung_box(residuals: Array) -> Array:
-    """The portmanteau statistic of the signs and of the winsorised values: no outlier can sway either."""
-    low, middle, high = (each[..., None] for each in quantiles(residuals, 0.05, 0.5, 0.95))
-    centred, rows = zero_filled(residuals.clip(low, high) - middle), residuals.shape[-1]
-    both = np.stack([np.sign(centred), centred], dtype=float)
-    both -= both.mean(axis=-1, keepdims=True)
-    lags = np.arange(min(LAGS, rows // 4) + 1)
-    products = np.stack([np.vecdot(both[..., lag:], both[..., : rows - lag]) for lag in lags], axis=-1)
-    correlations = products[..., 1:] / (products[..., :1] + 1e-9)
-    return np.asarray(rows * (rows + 2) * (correlations**2 / (rows - lags[1:])).sum(axis=-1))
+def _residual_baseline(learning: Learning, columns: Columns, detector: Settings) -> Baseline:
+    residuals = summary_for(detector, len(columns.owners), grouped=False)
+    for part in learning.residuals():
+        residuals.add(part)
+    return train(residuals, columns, detector).pooled

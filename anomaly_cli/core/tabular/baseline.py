@@ -62,7 +62,7 @@ class Baseline:
         require(len(scores) or stored.parts["by"] is None, "calibration")
         calibration = tails = None
         if len(scores):
-            calibration = Calibration(scores, stepped=stored.parts["format_version"] == 1)
+            calibration = Calibration(scores, stepped=stored.parts["fitted_by_format_1"])
             tails = Tails.load(stored, width) if "tail_edge" in stored.parts else None
         return cls(low, high, varying, sides, scaling, detector, offset, penalty, calibration, tails=tails)
 

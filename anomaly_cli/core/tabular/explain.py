@@ -1,22 +1,60 @@
 """Which columns to blame for a flagged row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
-from anomaly_cli.core.columns import HUGE
+from anomaly_cli.core.columns import HUGE, Columns
 from anomaly_cli.core.groups import Groups
-from anomaly_cli.core.model import Model
 from anomaly_cli.core.reasons import MOST_REASONS, Reason
+from anomaly_cli.core.tabular.baseline import Baseline
+from anomaly_cli.core.tabular.labels.classifier import Classifier, Judgement
 
 # After the first, a column is named if it is this many conditional deviations out: the lower
 # figure while the row would still be flagged without the columns named so far.
 NOTABLE, STRIKING = 2.0, 4.0
 
 
+class Explainable(Protocol):
+    """What this file needs of a `TableModel`."""
+
+    @property
+    def columns(self) -> Columns: ...
+    @property
+    def classifier(self) -> Classifier | None: ...
+    def score(self, values: Floats, groups: Groups | None) -> Floats: ...
+    def flags(self, scores: Floats) -> Mask: ...
+    def baselines(self, groups: Groups | None) -> Iterator[tuple[Baseline, Ints | slice]]: ...
+    def judgement(self, features: Floats, groups: Groups | None) -> Judgement: ...
+
+
+def expected_values(model: Explainable, values: Floats, groups: Groups | None) -> Floats:
+    """Each cell as the rest of its row predicts it, less the cells to blame. NaN for a category."""
+    columns = model.columns
+    expected = np.full(values.shape, np.nan)
+    flagged = np.flatnonzero(model.flags(model.score(values, groups)))
+    with np.errstate(all="ignore"):
+        trusted = np.array(values)
+        if len(flagged):
+            _, trusted[flagged] = _culprits(model, values[flagged], groups and groups[flagged])
+        features = columns.features(np.where(np.abs(trusted) < HUGE, trusted, np.nan))
+        for column, name in enumerate(columns.names):
+            if name in columns.levels:
+                continue
+            feature = columns.starts[column]
+            others = np.array(features)
+            others[:, feature] = np.nan
+            for baseline, at in model.baselines(groups):
+                expected[at, column] = baseline.expected(others[at])[:, feature]
+            if name in columns.log_units:
+                expected[:, column] = np.sinh(expected[:, column]) * columns.log_units[name]
+    return expected
+
+
 def explain(
-    model: Model, values: Floats, groups: Groups | None, typed: Mapping[str, Sequence[str]]
+    model: Explainable, values: Floats, groups: Groups | None, typed: Mapping[str, Sequence[str]]
 ) -> list[list[Reason]]:
     """Reasons for each row, worst first. `typed` holds the cells of the categorical columns."""
     columns = model.columns
@@ -49,7 +87,7 @@ def explain(
     ]
 
 
-def _culprits(model: Model, values: Floats, groups: Groups | None) -> tuple[Ints, Floats]:
+def _culprits(model: Explainable, values: Floats, groups: Groups | None) -> tuple[Ints, Floats]:
     """The columns to name in each row (−1 for no more), and the values with NaN for each suspect one.
 
     One wild value makes its correlates look odd too, so a blamed cell is set to NaN before going on.
@@ -77,7 +115,7 @@ def _culprits(model: Model, values: Floats, groups: Groups | None) -> tuple[Ints
     return blamed, np.where(moved, np.nan, remaining)
 
 
-def _misled(model: Model, values: Floats, groups: Groups | None, blame: Floats, far: Mask) -> Ints:
+def _misled(model: Explainable, values: Floats, groups: Groups | None, blame: Floats, far: Mask) -> Ints:
     """The rows in which so many columns moved `far` that one which stayed gets the most `blame`.
 
     There the far ones are to be named first, provided that the row is much less odd without them.
@@ -90,7 +128,7 @@ def _misled(model: Model, values: Floats, groups: Groups | None, blame: Floats, 
     return np.asarray(rows[without.max(axis=(0, 2)) < blame[rows].max(axis=1) / 2])
 
 
-def _blame(model: Model, values: Floats, groups: Groups | None) -> Floats:
+def _blame(model: Explainable, values: Floats, groups: Groups | None) -> Floats:
     """For each cell, given the rest of its row and alone: shape (2, rows, columns), and −1 for NaN."""
     columns = model.columns
     blame, features = np.empty((2, *values.shape)), columns.features(values)

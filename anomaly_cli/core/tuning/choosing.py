@@ -26,7 +26,7 @@ FEWEST_STALE, FEWEST_STALE_ALONE = 30, 200
 def with_threshold(model: Model, scores: Floats, anomalous: Mask, groups: Groups | None, goal: Goal) -> Model:
     """`scores` are without the offsets of groups that have their own threshold."""
     named = groups or Groups.single(len(scores))
-    lowest = model.at_rate(HIGHEST_RATE).threshold.value if model.pooled.calibration else -np.inf
+    lowest = model.at_rate(HIGHEST_RATE).threshold.value if model.is_calibrated else -np.inf
     feedback = RowFeedback(scores, anomalous, named, goal, lowest)
     before = Levels(model.threshold.value, model.threshold.groups)
     after = tuned(feedback, before, _fleet(model, feedback.groups))
@@ -65,38 +65,30 @@ def _fleet(model: Model, labelled: list[str]) -> int:
     return len({*model.group_names, *model.small_groups, *labelled}) if model.columns.by else 1
 
 
-def _normalised(model: Model, scores: Floats) -> Floats:
-    """As −log₁₀ of a tail probability. An uncalibrated SVDD can only say which rows stand out."""
-    if model.columns.by or model.by_time or model.classifier:
-        return scores
-    if calibration := model.pooled.calibration:
-        return calibration.normalised(scores)
-    return np.where(scores > model.pooled.detector.boundary, USUAL + 1.0, 0)
-
-
 def _require_resemblance(model: Model, feedback: RowFeedback) -> None:
     normal = ~feedback.anomalous
-    calibrated, fewest = (
-        model.pooled.calibration is not None,
-        FEWEST_STALE_ALONE if normal.all() else FEWEST_STALE,
-    )
-    threshold = _normalised(model, np.array([model.threshold.value]))[0] if calibrated else USUAL
-    each = {
-        name: _normalised(
-            model, np.sort(feedback.scores[at[normal[at]]])
-        )  # sorted, they are looked up sooner
+    fewest = FEWEST_STALE_ALONE if normal.all() else FEWEST_STALE
+    threshold = model.rarity(np.array([model.threshold.value]))[0] if model.is_calibrated else USUAL
+    rarities = {
+        name: model.rarity(np.sort(feedback.scores[at[normal[at]]]))  # sorted, they are looked up sooner
         for name, at in feedback.positions.items()
         if normal[at].any()
     }
-    stale = [(name, own) for name, own in each.items() if wholly_apart(own, threshold, fewest)]
     # One noisy group is what feedback is for.
-    about_all = calibrated and 2 * len(each) > _fleet(model, feedback.groups)
-    if about_all and mostly_apart(scores := np.concatenate([*each.values()]), threshold, fewest):
-        stale = [("", scores)]
-    for name, own in stale:
-        raise UserError(
-            f"the rows labelled normal{f' of {quoted(name)}' * bool(name)} no longer resemble the model's "
-            f"normal: {(own > USUAL).sum():,} of {len(own):,} stand out. A threshold above them would hide "
-            "real anomalies, so nothing was saved. Tune on rows from the model's own period or, if these "
-            "are normal too, fit on them as well."
-        )
+    if model.is_calibrated and 2 * len(rarities) > _fleet(model, feedback.groups):
+        together = np.concatenate(list(rarities.values()))
+        if mostly_apart(together, threshold, fewest):
+            raise _stale("", together)
+    for name, own in rarities.items():
+        if wholly_apart(own, threshold, fewest):
+            raise _stale(name, own)
+
+
+def _stale(group: str, rarities: Floats) -> UserError:
+    whose = f" of {quoted(group)}" if group else ""
+    return UserError(
+        f"the rows labelled normal{whose} no longer resemble the model's normal: "
+        f"{(rarities > USUAL).sum():,} of {len(rarities):,} stand out. A threshold above them would hide "
+        "real anomalies, so nothing was saved. Tune on rows from the model's own period or, if these "
+        "are normal too, fit on them as well."
+    )

@@ -15,6 +15,7 @@ from anomaly_cli.core.series.learnt import ALONE
 from anomaly_cli.core.tabular.fitting.summary import Summary
 from anomaly_cli.core.tabular.fitting.training import train
 from anomaly_cli.core.tabular.labels.supervision import cross_fitted
+from anomaly_cli.core.tabular.model import TableModel
 from anomaly_cli.core.tabular.settings import Settings
 from anomaly_cli.core.tuning.metrics import Curve
 
@@ -29,7 +30,7 @@ class Entry:
     name: str
     roc_auc: float
     average_precision: float
-    gain: float  # in ROC-AUC over the default, less a margin for luck
+    gain: float  # in ROC-AUC over the default, less a margin for chance
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def search(
     seed: int,
     progress: Callable[[int, int], None],
 ) -> tuple[Scored, list[Entry]]:
-    """The winner and the leaderboard, winner first. A rival must beat the default by more than luck would."""
+    """The winner and the leaderboard, winner first. A rival must beat the default by more than chance."""
     random, old = np.random.default_rng(seed), incumbent.model
     odd, normal = (random.permutation(np.flatnonzero(rows))[:JUDGED_ROWS] for rows in (anomalous, ~anomalous))
     judged = np.concatenate([odd, normal])
@@ -79,17 +80,17 @@ def search(
         model = train(summary, old.columns, settings)
         return Scored(model, model.score(values, groups))
 
-    default = scored(Settings(seed=seed))
+    plain = train(summary, old.columns, Settings(seed=seed))
     # A series, or what other labels taught, cannot be had again from these training rows: it is the default.
-    unseen = old.classifier and not old.classifier.has_seen(old.columns.features(values[anomalous])).any()
-    ready = {"the model as it is": incumbent} if old.by_time or unseen else {}
-    ready["svdd (default)"] = default
+    unseen = old.facts().learnt_anomalies and not old.was_taught(values[anomalous]).any()
+    ready = {"the model as it is": incumbent} if old.needs_forecasts or unseen else {}
+    ready["svdd (default)"] = Scored(plain, plain.score(values, groups))
     if len(odd) >= FEWEST_ROWS:
         ready["svdd, learning from the labels"] = Scored(
-            *cross_fitted(default.model, summary, values, groups, anomalous, seed)
+            *cross_fitted(plain, summary, values, groups, anomalous, seed)
         )
     scores = {name: each.scores[judged] for name, each in ready.items()}
-    weights = _feature_weights(default.model, *some, labels) if len(odd) >= FEWEST_TO_WEIGH else None
+    weights = _feature_weights(plain, *some, labels) if len(odd) >= FEWEST_TO_WEIGH else None
     others = rivals(Settings(seed=seed), weights)
 
     def tried(settings: Settings) -> Floats | None:
@@ -114,7 +115,7 @@ def search(
     return winner, sorted(entries, key=lambda entry: (entry is not best, -entry.roc_auc))
 
 
-def _feature_weights(model: Model, values: Floats, groups: Groups | None, anomalous: Mask) -> Floats:
+def _feature_weights(model: TableModel, values: Floats, groups: Groups | None, anomalous: Mask) -> Floats:
     """Weights for the features, by how well the blame on each one alone tells the classes apart."""
     features = model.columns.features(values)
     blame = np.empty(features.shape)

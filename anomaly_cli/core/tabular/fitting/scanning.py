@@ -10,7 +10,6 @@ import numpy as np
 
 from anomaly_cli.core.arrays import FAR, Floats, Mask, medians
 from anomaly_cli.core.columns import Columns
-from anomaly_cli.core.model import Model
 from anomaly_cli.core.tabular.baseline import Baseline, varying_columns
 from anomaly_cli.core.tabular.calibration import Calibration, Fence
 from anomaly_cli.core.tabular.detectors import robust
@@ -33,6 +32,7 @@ from anomaly_cli.core.tabular.fitting.grouping import group_baselines
 from anomaly_cli.core.tabular.fitting.summary import Summary
 from anomaly_cli.core.tabular.fitting.training import assemble, whole_sample
 from anomaly_cli.core.tabular.folds import FOLDS
+from anomaly_cli.core.tabular.model import TableModel
 from anomaly_cli.core.tabular.modes import Modes
 from anomaly_cli.core.tabular.settings import Settings
 from anomaly_cli.core.tuning.thresholds import Threshold
@@ -42,7 +42,7 @@ REACH = 3.0  # deviations, at which a heavy tail is made to end
 FAMILIES: dict[str, Family] = {Gaussian.name: Gaussian.of, Multivariate.name: Multivariate}
 
 
-def scan_model(summary: Summary, columns: Columns, settings: Settings, *, at_a_rate: bool) -> Model:
+def scan_model(summary: Summary, columns: Columns, settings: Settings, *, at_a_rate: bool) -> TableModel:
     """A model that flags the rows that stand out or, `at_a_rate`, one calibrated on the whole table."""
 
     def learn(sample: TrainingSample, settings: Settings) -> Baseline:
@@ -57,7 +57,16 @@ def scan_model(summary: Summary, columns: Columns, settings: Settings, *, at_a_r
     pooled = learn(whole_sample(summary, columns), settings)
     groups, shared, small = group_baselines(summary.groups, settings, learn, new_rows=False)
     threshold = Threshold(pooled.fence.limit if pooled.fence and columns.by is None else 1.0, "scan")
-    return Model(settings.robust, columns, summary.count, pooled, groups, small, threshold, shared=shared)
+    return TableModel(
+        columns=columns,
+        rows=summary.count,
+        threshold=threshold,
+        small_groups=small,
+        robust=settings.robust,
+        pooled=pooled,
+        groups=groups,
+        shared=shared,
+    )
 
 
 def _with_modes(sample: TrainingSample, learn: Callable[[TrainingSample], Baseline]) -> Baseline:

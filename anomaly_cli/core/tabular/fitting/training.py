@@ -7,7 +7,6 @@ import numpy as np
 
 from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.model import Model, rate_threshold
 from anomaly_cli.core.parallel import meanwhile
 from anomaly_cli.core.tabular.baseline import Baseline, varying_columns
 from anomaly_cli.core.tabular.calibration import Calibration, Fence
@@ -18,6 +17,7 @@ from anomaly_cli.core.tabular.features.training_sample import TrainingSample
 from anomaly_cli.core.tabular.fitting.calibrating import calibrated
 from anomaly_cli.core.tabular.fitting.grouping import group_baselines
 from anomaly_cli.core.tabular.fitting.summary import Summary
+from anomaly_cli.core.tabular.model import TableModel
 from anomaly_cli.core.tabular.settings import Settings
 from anomaly_cli.core.tuning.thresholds import DEFAULT_RATE, Threshold
 from anomaly_cli.core.words import count, listed
@@ -25,7 +25,7 @@ from anomaly_cli.core.words import count, listed
 PENALTY = 1e6  # for leaving a constant, in a model that does not test its columns one by one
 
 
-def train(summary: Summary, columns: Columns, settings: Settings, *, calibrate: bool = True) -> Model:
+def train(summary: Summary, columns: Columns, settings: Settings, *, calibrate: bool = True) -> TableModel:
     """A model with the default false-alarm rate or, if not calibrated, with its detector's own boundary."""
     width = len(columns.names) if not columns.levels else len(columns.owners) - 2 * len(columns.levels)
     if DETECTORS[settings.model].inverts_covariance and 0 < summary.count <= width:
@@ -50,9 +50,17 @@ def train(summary: Summary, columns: Columns, settings: Settings, *, calibrate: 
     groups, shared, small = group_baselines(summary.groups, settings, learn, new_rows=True)
     pooled = pooling()
     threshold = Threshold(pooled.detector.boundary, "sphere")
-    if pooled.calibration:
-        threshold = rate_threshold(pooled.calibration, columns, DEFAULT_RATE)
-    return Model(settings.robust, columns, summary.count, pooled, groups, small, threshold, shared=shared)
+    model = TableModel(
+        columns=columns,
+        rows=summary.count,
+        threshold=threshold,
+        small_groups=small,
+        robust=settings.robust,
+        pooled=pooled,
+        groups=groups,
+        shared=shared,
+    )
+    return model.at_rate(DEFAULT_RATE) if pooled.calibration else model
 
 
 def whole_sample(summary: Summary, columns: Columns) -> TrainingSample:

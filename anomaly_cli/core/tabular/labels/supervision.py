@@ -7,7 +7,6 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask, thinned
 from anomaly_cli.core.groups import Groups
-from anomaly_cli.core.model import Model
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.tabular.baseline import Baseline
 from anomaly_cli.core.tabular.fitting.summary import ANOMALY_ROWS, SAMPLE_ROWS, Summary
@@ -19,10 +18,11 @@ from anomaly_cli.core.tabular.labels.classifier import (
     fingerprints,
     fit_classifier,
 )
+from anomaly_cli.core.tabular.model import TableModel
 from anomaly_cli.core.tuning.thresholds import DEFAULT_RATE
 
 
-def supervised(model: Model, summary: Summary, seed: int) -> Model:
+def supervised(model: TableModel, summary: Summary, seed: int) -> TableModel:
     """`model` must be fresh from training on `summary`. Without labelled anomalies it stays as it is."""
     if not len(summary.anomalies.rows):
         return model
@@ -32,8 +32,8 @@ def supervised(model: Model, summary: Summary, seed: int) -> Model:
 
 
 def cross_fitted(
-    model: Model, summary: Summary, values: Floats, groups: Groups | None, anomalous: Mask, seed: int
-) -> tuple[Model, Floats]:
+    model: TableModel, summary: Summary, values: Floats, groups: Groups | None, anomalous: Mask, seed: int
+) -> tuple[TableModel, Floats]:
     """As `supervised`, with more labelled rows, and their scores from forests that never saw them.
 
     Each class is cut into unbroken folds, because the rows of one incident give each other away.
@@ -56,11 +56,11 @@ def cross_fitted(
     return _with_classifier(model, fitted(odd)), scores
 
 
-def _with_classifier(model: Model, classifier: Classifier) -> Model:
+def _with_classifier(model: TableModel, classifier: Classifier) -> TableModel:
     return replace(model, classifier=classifier).at_rate(DEFAULT_RATE)
 
 
-def _normal_rows(model: Model, summary: Summary) -> NormalRows:
+def _normal_rows(model: TableModel, summary: Summary) -> NormalRows:
     """A sample of each baseline's own training rows."""
     samples = list(_samples(model, summary))
     parts = [_part(baseline, rows, max(SAMPLE_ROWS // len(samples), 5)) for baseline, rows in samples]
@@ -68,7 +68,7 @@ def _normal_rows(model: Model, summary: Summary) -> NormalRows:
     return NormalRows(Judgement(scaled, novelty), held_out, folds)
 
 
-def _samples(model: Model, summary: Summary) -> Iterator[tuple[Baseline, Floats]]:
+def _samples(model: TableModel, summary: Summary) -> Iterator[tuple[Baseline, Floats]]:
     if model.small_groups or not model.group_baselines:
         yield model.pooled, summary.sample.rows
     if model.shared and model.shared.sample is not None:

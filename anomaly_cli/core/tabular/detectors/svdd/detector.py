@@ -61,7 +61,7 @@ class Svdd:
             stored.array("cluster_means", len(shares), width),
             shares,
             stored.covariance("cluster_covariance", width),
-            has_rivals=stored.parts["format_version"] > 1,
+            has_rivals=not stored.parts["fitted_by_format_1"],
         )
         single = "single" in stored.parts and bool(stored.number("single"))
         return cls(kernel, whitening, vectors, alpha, norm, radius, boundary, nu, clusters, single)
