@@ -6,13 +6,14 @@ import click
 import numpy as np
 
 from anomaly_cli.core.model import Model
+from anomaly_cli.core.tuning.incident_metrics import Matches
 from anomaly_cli.core.tuning.metrics import Curve
 from anomaly_cli.jobs.gathering import WORST_MISTAKES
 from anomaly_cli.jobs.labelled import Labelled
 from anomaly_cli.jobs.scoring import Scoring, Tally
 from anomaly_cli.output import plots
 from anomaly_cli.output.charts.evaluation import Evaluation
-from anomaly_cli.output.findings import Findings, span_of
+from anomaly_cli.output.findings import Findings
 from anomaly_cli.output.recording import Recording
 from anomaly_cli.output.report import Run
 
@@ -30,7 +31,7 @@ def show_scores(job: Scoring, tally: Tally, notes: Iterable[str], left_out: Mapp
         run = _run(job.model, notes, left_out or dict.fromkeys(findings.unused, UNUSED))
         path, unscored = job.output.report, tally.alarms - tally.flagged
         if tally.recording and not np.isnan(tally.recording.span).any():
-            write_series(path, run, tally.recording, unscored, tally.flagged, findings.oddest)
+            write_series(path, run, tally.recording, unscored)
         else:
             write_table(path, run, findings, tally.flagged, unscored)
 
@@ -43,6 +44,7 @@ def show_labelled(
     plot: str | None,
     report: str | None,
     incidents: Mapping[str, float | None],
+    matches: Mapping[str, Matches] | None = None,
 ) -> None:
     evaluation = Evaluation(rows.scores, rows.anomalous, curve, model.threshold.value)
     if plot:
@@ -54,10 +56,8 @@ def show_labelled(
         misses = [row for row in ranked if row.score <= model.threshold.value]
         false_alarms = ranked[len(misses) :][::-1]
         run = _run(model, notes, dict.fromkeys(rows.unused, UNUSED))
-        span = span_of(rows.times.clock if rows.times else np.zeros(0))
-        write_evaluation(
-            report, run, evaluation, span, incidents, misses[:WORST_MISTAKES], false_alarms[:WORST_MISTAKES]
-        )
+        mistakes = misses[:WORST_MISTAKES], false_alarms[:WORST_MISTAKES]
+        write_evaluation(report, run, evaluation, rows.times, incidents, matches or {}, *mistakes)
 
 
 def show_watched(report: str, model: Model, recording: Recording, notes: Iterable[str]) -> None:
@@ -73,4 +73,4 @@ def show_watched(report: str, model: Model, recording: Recording, notes: Iterabl
 def _run(model: Model, notes: Iterable[str], left_out: Mapping[str, str]) -> Run:
     context = click.get_current_context()
     inputs = ["standard input" if name == "-" else name for name in context.params["files"]]
-    return Run(context.obj, inputs, model, list(notes), left_out)
+    return Run(context.obj, inputs, model, list(notes), left_out, is_scan=context.info_name == "scan")

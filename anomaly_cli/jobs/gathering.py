@@ -4,10 +4,12 @@ import zlib
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Ints
+from anomaly_cli.core.arrays import Ints, Mask
+from anomaly_cli.core.groups import Groups
+from anomaly_cli.core.tabular.fitting.sample import Sample
 from anomaly_cli.jobs.judging import Judged
 from anomaly_cli.jobs.top import highest
-from anomaly_cli.output.findings import ODD_ROWS, Findings, OddRow, Sample, Trace, span_of
+from anomaly_cli.output.findings import ODD_ROWS, Findings, OddRow, Trace, empty_sample, span_of
 from anomaly_cli.tables.rows import Rows
 
 WORST_MISTAKES = 10
@@ -17,10 +19,15 @@ def findings(judged: Judged) -> Findings:
     rows, scores = judged.rows, judged.scores
     scored, flagged = ~np.isnan(scores), judged.model.flags(scores)
     clock = rows.times.clock if rows.times else np.full(len(scores), np.nan)
-    names = np.array(rows.groups.names if rows.groups else [None], object)
-    codes = rows.groups.codes if rows.groups else np.zeros(len(scores), int)
+    groups, normal = rows.groups or Groups.single(len(scores)), scored & ~flagged
     seed = zlib.crc32(ascii(rows.block.name).encode()), *rows.block.lines[:1].tolist()
-    sample = Sample(np.random.default_rng(seed).random(len(scores)), rows.values, flagged, names[codes])
+    keys = np.random.default_rng(seed).random(len(scores))
+
+    def sample(chosen: Mask, by: Groups | None = None) -> Sample:
+        kept = empty_sample(rows.values.shape[1])
+        kept.add(keys[chosen], rows.values[chosen], by and by[chosen])
+        return kept
+
     alarms = np.flatnonzero(flagged)
     return Findings(
         len(scores),
@@ -28,9 +35,10 @@ def findings(judged: Judged) -> Findings:
         Trace(np.arange(1, len(scores) + 1, dtype=float), scores)[scored],
         None if np.isnan(clock[flagged]).any() else Trace(clock, scores)[scored & ~np.isnan(clock)],
         span_of(clock[scored]),
-        sample[scored].bounded(),
-        sample[flagged].bounded(),
-        set(names[np.unique(codes[scored])]),
+        sample(normal),
+        sample(normal, groups),
+        sample(flagged),
+        {groups.names[code] for code in np.unique(groups.codes[scored])},
         unused(rows),
         _odd_rows(judged, alarms[highest(scores[alarms], ODD_ROWS)]),
     )

@@ -12,8 +12,8 @@ from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.tuning.metrics import Figures
 from anomaly_cli.core.tuning.search import Entry
 from anomaly_cli.core.words import duration_words
+from anomaly_cli.output.charts.score_axis import ScoreAxis
 from anomaly_cli.output.console import text
-from anomaly_cli.output.score_axis import ScoreAxis
 
 MEASURES = {
     "precision": "precision",

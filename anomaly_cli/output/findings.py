@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.reasons import Reason
-from anomaly_cli.output.score_axis import ScoreAxis
+from anomaly_cli.core.tabular.fitting.sample import Sample
+from anomaly_cli.output.charts.score_axis import ScoreAxis
 from anomaly_cli.tables.block import Block
 
 ODD_ROWS = 20
@@ -47,25 +46,8 @@ def slices(values: Floats, number: int) -> Ints:
     return np.asarray(np.minimum((values - low) * (number / (high - low or 1)), number - 1), int)
 
 
-@dataclass(frozen=True)
-class Sample:
-    """A uniform sample: the rows with the lowest random `keys`."""
-
-    keys: Floats
-    values: Floats
-    flagged: Mask
-    groups: NDArray[Any]  # their names, or None
-
-    def __getitem__(self, rows: Mask | Ints) -> "Sample":
-        return Sample(*(part[rows] for part in vars(self).values()))
-
-    def bounded(self) -> "Sample":
-        most = min(SAMPLE_ROWS, SAMPLE_CELLS // self.values.shape[1])
-        return self[np.argpartition(self.keys, most)[:most]] if len(self.keys) > most else self
-
-    def merged(self, later: "Sample") -> "Sample":
-        parts = zip(vars(self).values(), vars(later).values(), strict=True)
-        return Sample(*map(np.concatenate, parts)).bounded()
+def empty_sample(width: int) -> Sample:
+    return Sample(width, min(SAMPLE_ROWS, SAMPLE_CELLS // width))
 
 
 @dataclass(frozen=True)
@@ -85,7 +67,8 @@ class Findings:
     by_row: Trace
     by_time: Trace | None  # None unless every flagged row has a time
     span: Floats  # the first and last time on the clock, or NaN
-    sample: Sample
+    normal: Sample
+    normal_by_group: Sample
     flagged: Sample
     groups: set[str]
     unused: list[str]  # columns of the first input
@@ -93,21 +76,24 @@ class Findings:
 
     @classmethod
     def of_nothing(cls, model: Model) -> "Findings":
-        none = np.zeros(0)
-        sample = Sample(none, np.zeros((0, len(model.columns.names))), none > 0, none.astype(object))
-        return cls(
-            0, model.threshold.value, Trace(none, none), None, span_of(none), sample, sample, set(), [], []
-        )
+        none, width = np.zeros(0), len(model.columns.names)
+        samples = empty_sample(width), empty_sample(width), empty_sample(width)
+        return cls(0, model.threshold.value, Trace(none, none), None, span_of(none), *samples, set(), [], [])
 
     def merged(self, later: "Findings") -> "Findings":
+        """It takes over our samples."""
+        self.normal.merge(later.normal)
+        self.normal_by_group.merge(later.normal_by_group)
+        self.flagged.merge(later.flagged)
         return Findings(
             self.rows + later.rows,
             self.threshold,
             self.by_row.merged(later.by_row, self.threshold, self.rows),
             self.by_time and later.by_time and self.by_time.merged(later.by_time, self.threshold),
             span_of(np.append(self.span, later.span)),
-            self.sample.merged(later.sample),
-            self.flagged.merged(later.flagged),
+            self.normal,
+            self.normal_by_group,
+            self.flagged,
             self.groups | later.groups,
             self.unused,
             sorted(self.oddest + later.oddest, key=lambda row: -row.score)[:ODD_ROWS],

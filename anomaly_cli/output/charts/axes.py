@@ -10,8 +10,8 @@ from matplotlib.ticker import FuncFormatter
 
 from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.times import DAY
+from anomaly_cli.output.charts.score_axis import ScoreAxis
 from anomaly_cli.output.findings import slices
-from anomaly_cli.output.score_axis import ScoreAxis
 
 SLICES_AN_INCH = 50
 PAUSE = 5  # a line is broken where rows are this many usual steps apart, and visibly so
@@ -37,9 +37,9 @@ def label_numbers(axis: Axis) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
 
 
-def label_dates(axes: Axes, first: float, last: float) -> None:
+def label_dates(axes: Axes, first: float, last: float, *, step: float = 0) -> None:
     """The ends are in seconds. matplotlib counts in days, so what is drawn must be divided by DAY."""
-    margin = max((last - first) / 100, 1)
+    margin = max((last - first) / 100, step, 1)
     axes.set_xlim((first - margin) / DAY, (last + margin) / DAY)
     most = max(5, int(1.2 * inches(axes)))
     locator: Any = AutoDateLocator(minticks=most // 3 + 1, maxticks=most)  # type: ignore[no-untyped-call]

@@ -15,6 +15,7 @@ from anomaly_cli.core.words import printable
 from anomaly_cli.storage.atomic import writing
 
 NORMAL, ANOMALOUS, INK, FAINT = "#3b76af", "#c62f27", "#222222", "#8a929b"
+LINK = "#1a5fa8"
 STYLE: Any = {
     **matplotlib.rcParamsDefault,  # whatever the user's matplotlibrc says
     "text.parse_math": False,  # a column named $x$ is text
@@ -64,7 +65,10 @@ def inline_svg(draw: Draw, width: float, height: float, name: str) -> str:
         draw(figure)
         figure.savefig(buffer, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     body = re.sub(r'<g id="[^"]*"', "<g", buffer.getvalue().partition("</defs>")[2])
-    body = re.sub(
-        r"<(?:path|use) [^>]*", lambda tag: re.sub(r"(\.\d\d)\d+", r"\1", tag[0]), body
-    )  # halves its size
+    body = re.sub(r"<(?:path|use) [^>]*", _with_two_decimals, body)  # halves its size
+    body = re.sub(r'<a xlink:href="(#[\w-]+)" target="_blank">', r'<a href="\1">', body)
     return f'<svg viewBox="0 0 {72 * width:g} {72 * height:g}">{" ".join(body.split())}'
+
+
+def _with_two_decimals(tag: re.Match[str]) -> str:
+    return re.sub(r"(\.\d\d)\d+", r"\1", tag[0])

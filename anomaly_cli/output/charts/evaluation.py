@@ -10,7 +10,7 @@ from anomaly_cli.core.arrays import Floats, Ints, Mask, thinned
 from anomaly_cli.core.tuning.metrics import Curve
 from anomaly_cli.output.charts.axes import label_scores
 from anomaly_cli.output.charts.canvas import ANOMALOUS, FAINT, INK, NORMAL
-from anomaly_cli.output.score_axis import ScoreAxis
+from anomaly_cli.output.charts.score_axis import ScoreAxis
 
 POINTS = 1000
 

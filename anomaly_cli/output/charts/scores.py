@@ -9,8 +9,8 @@ from anomaly_cli.core.model import Model
 from anomaly_cli.core.times import DAY
 from anomaly_cli.output.charts.axes import envelope, inches, label_dates, label_numbers, label_scores
 from anomaly_cli.output.charts.canvas import ANOMALOUS, INK, NORMAL, label
+from anomaly_cli.output.charts.score_axis import ScoreAxis
 from anomaly_cli.output.findings import Findings
-from anomaly_cli.output.score_axis import ScoreAxis
 
 MARKS = 1000  # more than these are drawn smaller, and as pixels
 GRID = 250
@@ -64,8 +64,7 @@ def scores_along(axes: Axes, findings: Findings) -> None:
 
 def boundary(axes: Axes, model: Model, findings: Findings) -> None:
     normal, flagged = (
-        rows[(np.abs(rows) < HUGE).all(axis=1)]
-        for rows in (findings.sample.values[~findings.sample.flagged], findings.flagged.values)
+        rows[(np.abs(rows) < HUGE).all(axis=1)] for rows in (findings.normal.rows, findings.flagged.rows)
     )
     for rows, size, colour in ((normal, 7, NORMAL), (flagged, 14, ANOMALOUS)):
         x, y = thinned(rows, 4 * MARKS).T

@@ -15,3 +15,8 @@ class Run:
     model: Model
     notes: Sequence[str]  # the warnings of the run
     left_out: Mapping[str, str]  # why each column is not used, where that is known
+    is_scan: bool  # the model has learnt from the input itself
+
+    @property
+    def row_word(self) -> str:
+        return "bucket" if self.model.columns.event_count else "row"

@@ -1,7 +1,8 @@
 """What every report has: its frame, its charts, and the account of how it was made."""
 
+import os
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,7 +62,7 @@ def write(path: str, template: str, run: Run, **content: Any) -> None:
         facts[MOST_FACTS // 2 : -MOST_FACTS // 2] = [("", f"and {len(facts) - MOST_FACTS:,} more")]
     page = templates.get_template(template).render(
         run=run,
-        inputs=some(run.inputs, 2, "file"),
+        inputs=_file_names(run.inputs),
         facts=facts,
         command=shlex.join(["anomaly", *run.arguments]),
         version=__version__,
@@ -80,8 +81,11 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most * 2 // 3]} … {text[-most // 3 :]}"
 
 
-def some(names: Iterable[str], most: int, noun: str) -> str:
-    names = list(names)
-    if len(names) <= most:
-        return " and ".join(names)
-    return f"{names[0]} and {count(len(names) - 1, f'other {noun}')}"
+def _file_names(paths: Sequence[str]) -> str:
+    """Without their folders, which the command at the foot of the page shows."""
+    first, *others = (os.path.basename(path.rstrip("/")) for path in paths)
+    if not others:
+        return first
+    if len(others) == 1 and others[0] != first:
+        return f"{first} and {others[0]}"
+    return f"{first} and {count(len(others), 'other file')}"

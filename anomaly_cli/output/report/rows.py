@@ -6,13 +6,18 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 
+import numpy as np
+
 from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.columns import Columns
+from anomaly_cli.core.times import Times
+from anomaly_cli.core.tuning.incident_metrics import Matches
 from anomaly_cli.core.words import count
 from anomaly_cli.output.charts import distributions
 from anomaly_cli.output.charts.evaluation import Evaluation
 from anomaly_cli.output.charts.scores import scores_along
-from anomaly_cli.output.findings import Findings, OddRow, Sample
+from anomaly_cli.output.dates import Clock
+from anomaly_cli.output.findings import Findings, OddRow, span_of
 from anomaly_cli.output.reasons import sentence
 from anomaly_cli.output.report import Run
 from anomaly_cli.output.report.page import banner, tile, write
@@ -61,8 +66,9 @@ def write_evaluation(
     path: str,
     run: Run,
     evaluation: Evaluation,
-    span: Floats,
+    times: Times | None,
     incidents: Mapping[str, float | None],
+    matches: Mapping[str, Matches],
     misses: Sequence[OddRow],
     false_alarms: Sequence[OddRow],
 ) -> None:
@@ -77,12 +83,26 @@ def write_evaluation(
         "evaluation.html",
         run,
         figures=evaluation.figures,
-        span=span,
+        span=span_of(times.clock if times else np.zeros(0)),
+        step=run.model.series.cadence.step if run.model.series else 0,
         incidents=incidents,
+        missed=_by_the_clock({group: each.missed for group, each in matches.items()}, times),
+        false_incidents=_by_the_clock({group: each.false for group, each in matches.items()}, times),
         charts=[tile(caption, draw, 2.7) for caption, draw in charts.items()],
         misses=listing(run, misses),
         false_alarms=listing(run, false_alarms),
     )
+
+
+def _by_the_clock(
+    spans: Mapping[str, Sequence[tuple[float, float]]], times: Times | None
+) -> list[tuple[str, Floats]]:
+    """Each group's spans of instants, as the clock read and earliest first."""
+    earliest_first = sorted((span, group) for group, own in spans.items() for span in own)
+    if not earliest_first or times is None:
+        return []
+    clock = Clock.of(times)
+    return [(group, clock.read(np.array(span))) for span, group in earliest_first]
 
 
 def listing(run: Run, rows: Sequence[OddRow]) -> Listing:
@@ -119,18 +139,16 @@ def _line(row: OddRow, shown: list[str], *, several: bool) -> Line:
 
 def _distributions(columns: Columns, findings: Findings) -> Iterator[tuple[str, partial[None]]]:
     """One for each column that is to blame, among the rows of the same group."""
-    sizes = Counter(findings.sample.groups.tolist())
+    places = findings.normal_by_group.by_group()
     marks: dict[tuple[str, str | None], dict[int, float]] = defaultdict(dict)
     for rank, row in enumerate(findings.oddest, 1):
+        group = row.group if len(places.get(row.group or "", ())) >= SMALLEST_GROUP else None
         for name in (reason.column for reason in row.reasons):
-            group = row.group if sizes[row.group] >= SMALLEST_GROUP else None
             marks[name, group][rank] = float(row.values[columns.names.index(name)])
     for (name, group), odd in marks.items():
-        sample: Sample = (
-            findings.sample if group is None else findings.sample[findings.sample.groups == group]
-        )
-        values = sample.values[:, columns.names.index(name)]
-        caption = f"{name}, in {count(len(values), 'row')}" + f" of {group}" * (group is not None)
+        rows = findings.normal.rows if group is None else findings.normal_by_group.rows[places[group]]
+        values = rows[:, columns.names.index(name)]
+        caption = f"{name}, in {count(len(values), 'row')}" + (f" of {group}" if group else "")
         if name in columns.levels:
             yield caption, partial(distributions.shares, values=values, levels=columns.levels[name], odd=odd)
         else:

@@ -1,100 +1,122 @@
 """The report on a series: its incidents."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from anomaly_cli.core.alerts.events import Event
-from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.reasons import Reason
 from anomaly_cli.core.words import duration_words
 from anomaly_cli.output.charts import bands, fleet
+from anomaly_cli.output.dates import SHORTEST_MONTH, period
 from anomaly_cli.output.events import silent_words
-from anomaly_cli.output.findings import OddRow
 from anomaly_cli.output.reasons import sentence
-from anomaly_cli.output.recording import CHARTED, LISTED, Recording, last_instant
+from anomaly_cli.output.recording import Recording, charted
+from anomaly_cli.output.recording.incident import Incident, last_instant
+from anomaly_cli.output.recording.panels import Symptom, most_to_blame, symptoms_of
 from anomaly_cli.output.report import Run
 from anomaly_cli.output.report.page import Chart, banner, write
-from anomaly_cli.output.report.rows import listing
 
-BESIDE_TEXT = 6.0  # inches
-ODD_ROWS = 5  # are shown where there is no incident
+# In inches.
+BESIDE_TEXT, LEAST_OVERVIEW = 6.0, 1.5
+PANEL, LANE, NUMBERS, DATES = 0.95, 0.22, 0.3, 0.5
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An incident in words."""
+
+    incident: Incident
+    when: str
+    length: str
+    reasons: list[tuple[str | None, str]]  # each with its group
 
 
 @dataclass(frozen=True)
 class Card:
-    rank: int
-    event: Event
-    span: Floats
-    length: str
-    reasons: list[str]
+    entry: Entry
     chart: Chart | None
+    dots: int  # how many of the worst group's abnormal rows the recording has
 
 
-def write_series(
-    path: str,
-    run: Run,
-    recording: Recording,
-    unscored: int = 0,
-    flagged: int = 0,
-    oddest: Sequence[OddRow] = (),
-) -> None:
-    incidents = recording.incidents
+def write_series(path: str, run: Run, recording: Recording, unscored: int = 0) -> None:
+    incidents = recording.incidents()
+    cards = {incident.rank: _card(recording, incident) for incident in charted(incidents)}
+    lesser = [
+        _entry(
+            recording, incident, [Symptom(incident.worst, reason) for reason in incident.worst.reasons[:1]]
+        )
+        for incident in incidents
+        if incident.rank not in cards
+    ]
+    oddest = [
+        (row, period(np.full(2, row.clock), recording.step), sentence(row.reasons))
+        for row in recording.oddest
+    ]
     write(
         path,
         "series.html",
         run,
         recording=recording,
+        incidents=incidents,
         unscored=unscored,
-        flagged=flagged,
-        oddest=listing(run, () if incidents else oddest[:ODD_ROWS]),
-        overview=_overview(recording, oddest) if len(recording.readings.keys) else None,
-        cards=[_card(recording, rank, event) for rank, event in enumerate(incidents[:LISTED], 1)],
-        charted=CHARTED,
+        overview=_overview(recording) if len(recording.readings) else None,
+        cards=list(cards.values()),
+        lesser=lesser,
+        oddest=oddest,
         lanes=fleet.MOST_LANES,
     )
 
 
-def _overview(recording: Recording, oddest: Sequence[OddRow]) -> Chart | None:
-    if len(recording.ids) > 1:
-        height = 0.55 + 0.25 * min(len(recording.ids), fleet.MOST_LANES + 1)
-        return banner(
-            "Incidents against time", lambda figure: fleet.fleet(figure.subplots(), recording), height
-        )
-    if not (panels := bands.most_to_blame(recording, oddest)):
+def _overview(recording: Recording) -> Chart | None:
+    is_fleet = len(recording.group_ids) > 1
+    panels = [] if is_fleet else most_to_blame(recording)
+    if not (is_fleet or panels):
         return None
-    draw = partial(_stacked, recording=recording, panels=panels, incident=None)
-    return banner("The columns and their expected bands", draw, 0.9 + len(panels))
-
-
-def _card(recording: Recording, rank: int, event: Event) -> Card:
-    chart = None
-    if (
-        rank <= CHARTED
-        and (panels := bands.panels_of(recording, event))
-        and len(recording.around(event).keys)
-    ):
-        draw = partial(_stacked, recording=recording, panels=panels, incident=event)
-        chart = banner(f"The columns around incident {rank}", draw, 0.6 + 0.95 * len(panels), BESIDE_TEXT)
-    reasons = (
-        [silent_words(event)] if event.kind == "silent" else [sentence([each]) for each in event.reasons]
-    )
-    seconds = last_instant(event) - event.start
-    return Card(
-        rank,
-        event,
-        recording.clock_spans([event])[0],
-        duration_words(seconds) if seconds > 0 else "",
-        reasons,
-        chart,
+    lanes = min(len(recording.group_ids), fleet.MOST_LANES + 1)
+    heights = (
+        [NUMBERS, LANE * lanes]
+        if is_fleet
+        else [NUMBERS, *[max(PANEL, LEAST_OVERVIEW / len(panels))] * len(panels)]
     )
 
+    def draw(figure: Figure) -> None:
+        strip, *stack = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+        if is_fleet:
+            fleet.fleet(stack[0], recording)
+        else:
+            bands.whole_time(stack, recording, panels)
+        fleet.numbers(strip, recording)
 
-def _stacked(figure: Figure, recording: Recording, panels: list[bands.Panel], incident: Event | None) -> None:
-    stack = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0].tolist()
-    bands.bands(stack, recording, panels, incident)
-    if incident is None:
-        low, high = stack[0].get_ylim()
-        stack[0].set_ylim(low, top := high + (high - low) / 8)
-        fleet.number_incidents(stack[0], recording, lambda _: top, -9)
+    caption = "Incidents against time" if is_fleet else "The columns and their expected bands"
+    return banner(caption, draw, DATES + sum(heights))
+
+
+def _card(recording: Recording, incident: Incident) -> Card:
+    symptoms = symptoms_of(recording, incident)
+    entry, drawn = _entry(recording, incident, symptoms), [symptom for symptom in symptoms if symptom.panel]
+    if not drawn:
+        return Card(entry, None, 0)
+
+    def draw(figure: Figure) -> None:
+        stack = figure.subplots(len(drawn), sharex=True, squeeze=False)[:, 0].tolist()
+        bands.close_up(stack, recording, incident, drawn)
+
+    chart = banner(
+        f"The columns around incident {incident.rank}", draw, DATES + PANEL * len(drawn), BESIDE_TEXT
+    )
+    event, rows = incident.worst, recording.of_group(incident.worst.group)
+    return Card(entry, chart, int(rows.abnormal[rows.between(event.start, last_instant(event))].sum()))
+
+
+def _entry(recording: Recording, incident: Incident, symptoms: list[Symptom]) -> Entry:
+    start, end = incident.span
+    when = period(recording.clock.read(np.array([start, end])), recording.step)
+    length = duration_words(end - start) if end > start and recording.step < SHORTEST_MONTH else ""
+    reasons = [(symptom.event.group, _words(symptom.event, symptom.reason)) for symptom in symptoms]
+    return Entry(incident, when, length, reasons)
+
+
+def _words(event: Event, reason: Reason) -> str:
+    return silent_words(event) if event.kind == "silent" else sentence([reason])
