@@ -1,6 +1,6 @@
 """When each row was measured."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 
@@ -10,6 +10,9 @@ from anomaly_cli.core.arrays import Floats, Ints, Mask
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 NEVER = -1e18  # before any time, and unlike minus infinity a number that can be stored and checked
+SHARED_TIMES = 0.2  # a series has fewer rows that share the time of the row before
+STEADY_GAPS = 1 / 3  # and more gaps within a fifth of the median gap. Of random arrivals, 14% are
+FEW_CROSSINGS = 0.75  # as a share of those that chance would give
 
 
 @dataclass(frozen=True)
@@ -36,3 +39,34 @@ def iso(instant: float, offset: float, *, zoned: bool) -> str:
     offset = round(offset)
     clock = datetime(1970, 1, 1) + timedelta(seconds=instant + offset)
     return (clock.replace(tzinfo=timezone(timedelta(seconds=offset))) if zoned else clock).isoformat()
+
+
+def are_events(series: Iterable[tuple[Floats, Floats]]) -> bool:
+    """Whether most rows are events, such as flights, requests or orders, and no samples of a series.
+
+    Each group gives its instants, oldest first, and its values (rows, columns).
+    """
+    votes = [
+        (_are_events(instants, values), len(instants)) for instants, values in series if len(instants) > 2
+    ]
+    return 2 * sum(rows for events, rows in votes if events) > sum(rows for _, rows in votes)
+
+
+def _are_events(instants: Floats, values: Floats) -> bool:
+    """A series has one row for each time, and either a steady step or values that follow each other."""
+    gaps, values = np.diff(instants), np.nan_to_num(values)
+    other_values = (values[1:] != values[:-1]).any(axis=1)  # an export that overlaps repeats whole rows
+    if ((gaps == 0) & other_values).mean() > SHARED_TIMES:
+        return True
+    gaps = gaps[gaps > 0]
+    if not len(gaps):
+        return True
+    step = np.median(gaps)
+    if (np.abs(gaps - step) <= step / 5).mean() > STEADY_GAPS:
+        return False
+    above = values > np.median(values, axis=0)
+    above = above[:, above.any(axis=0)]
+    # The runs test: independent rows cross their median 2 p (1 - p) of the time.
+    crossings, share = (above[1:] != above[:-1]).mean(axis=0), above.mean(axis=0)
+    following = crossings < FEW_CROSSINGS * 2 * share * (1 - share)
+    return bool(2 * following.sum() <= len(following))

@@ -37,6 +37,10 @@ class Layout:
         """Where the format has one for each column."""
         return None
 
+    def is_label(self, column: int) -> bool:
+        """Whether the format says that a column names a series, even if it holds numbers."""
+        return False
+
 
 class Table(Protocol):
     name: str

@@ -16,4 +16,5 @@ class ReadOptions:
     sheet: str | None = None
     time_format: str | None = None
     skip_bad_rows: bool = False
+    growing: bool = False  # a log, in which a line that was cut off inside quotes must not stop the rest
     semicolon_decimal: str | None = None  # from the model: it settles 1,234 between semicolons

@@ -78,12 +78,14 @@ class RowReader:
         self._windows = label if isinstance(label, Windows) else None
         if self._windows:
             columns, times = replace(columns, time=self._windows.time), "dates"
-        self.columns, self._times, self._source = columns, times, source
+        self.columns, self._times = columns, times
         self._read_options = replace(
             read_options, na=(*read_options.na, *columns.na), semicolon_decimal=columns.semicolon_decimal
         )
         self._time_format = read_options.time_format or columns.time_format
-        self.table = open_table(source, self._read_options, columns.names, keep=keep)
+        self.table = open_table(
+            source, self._read_options, columns.names, groups=columns.by_columns, keep=keep
+        )
         self.layout = self.table.layout
         time = columns.time if times != "none" else []
         self.positions = self._find(columns.names, spare=len(columns.names) // 2 if columns.time else 0)
@@ -139,8 +141,6 @@ class RowReader:
         """Each block, and whether its dates have the day first. None leaves them unread."""
         order = DayOrder(self.table.name, self.columns.day_first)
         for block in self.table.blocks(self._at(self._numeric)):
-            if self._source.skipped_lines:
-                block = replace(block, lines=block.lines + self._source.skipped_lines)
             if self._time and not (order.settled or self._time_format):
                 order.look_in(block, self._at(self._time))
                 if self._times != "shown" and order.doubtful_days > (self._times != "dates"):

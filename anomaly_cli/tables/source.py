@@ -10,13 +10,17 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import pyarrow as pa
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.parallel import BLOCK_THREADS
 from anomaly_cli.tables import compression
+
+if TYPE_CHECKING:
+    from anomaly_cli.tables.block import Table
+    from anomaly_cli.tables.options import ReadOptions
 
 CHUNK_BYTES = (12 << 20) // (max(BLOCK_THREADS, 2) + 1)  # those in hand take the same memory on any machine
 FIRST_CHUNK_BYTES = 256 << 10  # small, because choosing columns needs no more than the first rows
@@ -53,6 +57,10 @@ class Source:
         """About how many bytes it unpacks to. Infinite if it is no file."""
         path = "" if self.is_stream else self.path or ""
         return os.path.getsize(path) * (8 if self._decompress else 1) if os.path.isfile(path) else math.inf
+
+    def table(self, read_options: "ReadOptions") -> "Table | None":
+        """Of a source that has its rows already, and no bytes to parse."""
+        return None
 
     def chunks(self, encoding: str | None, *, keep: bool = False) -> Iterator[bytes]:
         chunks = self._replay(keep) if self.is_stream else self._read()

@@ -6,6 +6,11 @@ import pytest
 from support import write
 
 from anomaly_cli import cli
+from anomaly_cli.tables.columns.survey import ColumnOptions
+from anomaly_cli.tables.columns.timeline import TimeOptions, survey_with_time
+from anomaly_cli.tables.options import ReadOptions
+from anomaly_cli.tables.rows import RowReader
+from anomaly_cli.tables.source import Source
 
 HOURS = pd.date_range("2026-03-02", periods=120, freq="h")
 EPOCHS = 1772409600 + 3600 * np.arange(120)
@@ -143,3 +148,81 @@ def test_mangled_durations_are_refused_or_read(anomaly, fit, random):
         text = "".join(random.choice([*"0159.smhdwe-+ ", "٣", "inf", "9" * 400], random.integers(5)))
         assert cli.run(["fit", "-q", "x.csv", "-o", "m.npz", f"--last={text}"]) in (0, 2)
     anomaly("inspect m.npz")  # which fails on a traceback from any of those
+
+
+MONTHS = pd.date_range("2019-01-01", periods=60, freq="MS")
+QUARTERS = pd.date_range("2010-01-01", periods=60, freq="QS")
+WEEKS = pd.date_range("2019-12-30", periods=60, freq="W-MON")
+YEARS = pd.date_range("1960-01-01", periods=60, freq="YS")
+
+
+@pytest.mark.parametrize(
+    ("meant", "columns", "time"),
+    [
+        (MONTHS, {"m": MONTHS.strftime("%Y %b")}, ""),
+        (MONTHS, {"m": MONTHS.strftime("%B %Y")}, ""),
+        (MONTHS, {"month": MONTHS.strftime("%Y%m")}, ""),
+        (MONTHS, {"year": MONTHS.year, "month": MONTHS.month}, ""),
+        (MONTHS, {"month": MONTHS.strftime("%b"), "year": MONTHS.year}, "month,year"),
+        (MONTHS, {"y": MONTHS.year, "m": MONTHS.month}, "y,m"),
+        (QUARTERS, {"q": QUARTERS.to_period().strftime("%Y Q%q")}, ""),
+        (QUARTERS, {"Year": QUARTERS.year, "Qtr": QUARTERS.quarter}, "year,qtr"),
+        (WEEKS, {"w": WEEKS.strftime("%G-W%V")}, ""),
+        (WEEKS, dict(WEEKS.isocalendar()[["year", "week"]]), ""),
+        (YEARS, {"Year": YEARS.year}, ""),
+        (YEARS, {"Jahr": YEARS.year.astype(float)}, "Jahr"),
+        (HOURS, {"Date + hour": HOURS.strftime("%Y%m%d%H")}, ""),
+        (HOURS, {"day": HOURS.day, "month": HOURS.month, "year": HOURS.year, "hour": HOURS.hour}, ""),
+    ],
+)
+def test_calendar_forms(random, meant, columns, time):
+    pd.DataFrame(columns).assign(value=random.normal(size=len(meant))).to_csv("x.csv", index=False)
+    asked = TimeOptions(time.split(",") if time else ())
+    found, _ = survey_with_time([Source("x.csv")], ReadOptions(), ColumnOptions(), None, asked)
+    (rows,) = RowReader(Source("x.csv"), ReadOptions(), found, times="dates")
+    assert found.names == ["value"]
+    assert rows.times.clock.tolist() == meant.as_unit("s").asi8.tolist()
+
+
+def test_the_year_of_a_car_is_no_time(fit, random):
+    assert fit({"year": random.integers(1990, 2020, 200)})["time"] is None
+
+
+def surveyed(table, **options):
+    table.assign(value=np.sin(np.arange(len(table)))).to_csv("x.csv", index=False)
+    found, _ = survey_with_time(
+        [Source("x.csv")], ReadOptions(), ColumnOptions(**options), None, TimeOptions()
+    )
+    return found.by_columns, found.names
+
+
+@pytest.mark.parametrize("hosts", [120, 300, 9000])
+@pytest.mark.parametrize("evenly", [True, False])
+def test_many_hosts_out_of_step(random, hosts, evenly):
+    table = fleet(pd.date_range("2026-03-02", periods=8, freq="5min"), n=range(hosts))
+    delays = np.arange(hosts) / hosts if evenly else random.random(hosts)
+    table["at"] += pd.to_timedelta(300 * delays[table.n], "s").round("ms")
+    table = table.assign(
+        site="x", zone="z" + (table.n % 3).astype(str), host="h" + table.pop("n").astype(str)
+    )
+    assert surveyed(table.sort_values("at"))[0] == ["host"]
+    long = table.merge(pd.DataFrame({"metric": ["cpu", "mem"]}), how="cross")
+    assert surveyed(long.sort_values("at"))[0] == ["host", "metric"]
+
+
+def test_weekdays_do_not_take_turns():
+    days = pd.date_range("2026-01-01", periods=200)
+    assert surveyed(pd.DataFrame({"at": days, "weekday": days.day_name()}))[0] == []
+
+
+def test_three_columns_may_name_a_series():
+    assert surveyed(fleet(host=["a", "b"], disk=["c", "d"], op=["r", "w"]))[0] == ["host", "disk", "op"]
+
+
+def test_a_number_that_only_tells_series_apart_is_not_measured():
+    assert surveyed(fleet(host=["a", "b"], CPU=[-1, 0, 1])) == (["host", "CPU"], ["value"])
+    table = fleet(field=["temp", "rh"], room=["in", "out"])
+    table = table.assign(table=np.arange(len(table)) % 4).sort_values(["table", "at"])
+    assert surveyed(table) == surveyed(table, by=["field", "room"]) == (["field", "room"], ["value"])
+    table = fleet(host=["a", "b"])
+    assert surveyed(table.assign(up=np.arange(len(table)) % 2)) == (["host"], ["up", "value"])

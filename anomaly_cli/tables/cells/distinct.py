@@ -5,7 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from anomaly_cli.core.arrays import Ints, Mask
+from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.tables.cells.zones import utc_offsets
 
 TEXT = pd.ArrowDtype(pa.string())
 
@@ -21,20 +22,39 @@ def as_text(cells: pa.Array | pa.ChunkedArray, *, keep_times: bool = False) -> p
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if pa.types.is_timestamp(cells.type):
         return cells if keep_times else _time_text(cells)
+    if pa.types.is_floating(cells.type):
+        return _float_text(cells)
     return cells.cast(pa.string()).fill_null("")
+
+
+def as_floats(cells: pa.Array) -> Floats:
+    return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def _float_text(numbers: pa.Array) -> pa.Array:
+    """A whole number in full: Arrow would write an id or a time as 1.2345678901e+10."""
+    values = as_floats(numbers)
+    whole = (values == np.round(values)) & (np.abs(values) < 2.0**63)
+    digits = pa.array(np.where(whole, values, 0).astype(np.int64)).cast(pa.string())
+    return pc.if_else(whole, digits, numbers.cast(pa.string())).fill_null("")
 
 
 def _time_text(times: pa.Array) -> pa.Array:
     """ISO 8601, with no fraction for a whole second. Arrow would take 20 times as long over the offsets."""
     digits = {"s": 0, "ms": 3, "us": 6, "ns": 9}[times.type.unit]
-    clock = pc.local_timestamp(times)
-    text = pc.replace_substring(clock.cast(pa.string()), "." + "0" * digits, "")
+    ticks, zones = times.cast(pa.int64()), ""
     if times.type.tz:
-        shifts = pc.subtract(clock.cast(pa.int64()), times.cast(pa.int64())).dictionary_encode()
-        minutes = [round(shift / 10**digits / 60) for shift in shifts.dictionary.to_pylist()]
-        zones = [f"{'+-'[each < 0]}{abs(each) // 60:02}:{abs(each) % 60:02}" for each in minutes]
-        text = pc.binary_join_element_wise(text, pa.array(zones, pa.string()).take(shifts.indices), "")
-    return text.fill_null("")
+        shifts = np.nan_to_num(utc_offsets(as_floats(ticks) / 10**digits, times.type.tz)).astype(np.int64)
+        ticks = pc.add(ticks, shifts * 10**digits)
+        encoded = pa.array(shifts // 60).dictionary_encode()
+        zones = pa.array(map(_offset_text, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
+    clock = ticks.cast(pa.timestamp(times.type.unit)).cast(pa.string())
+    text = pc.replace_substring(clock, "." + "0" * digits, "")
+    return pc.binary_join_element_wise(text, zones, "").fill_null("")
+
+
+def _offset_text(minutes: int) -> str:
+    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
 
 
 def offsets(texts: pa.Array) -> Ints:

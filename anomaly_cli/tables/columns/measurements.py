@@ -8,27 +8,26 @@ import numpy as np
 from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.words import quoted
 from anomaly_cli.tables.cells.numbers import PLAIN, clear_decimal, common_unit, parse
+from anomaly_cli.tables.cells.times import LIKELY_EPOCHS, in_seconds, is_compact
 from anomaly_cli.tables.cells.units import is_known
-from anomaly_cli.tables.columns.names import SCORE
+from anomaly_cli.tables.columns.names import SCORE, name_words
+from anomaly_cli.tables.columns.time_column import TIME_NAMES
 
 # Names are matched in lower case, with words joined by `_`. docs/input.md lists them.
 ID_NAMES = re.compile(r"(.*_)?(id|uid|pid|ppid|gid|tid)")
 CODE_NAMES = re.compile(
     r"(.*_)?(no|nr|num|number|code|ref|key|sn|serial|sku|ean|upc|isbn|imei|account|acct|invoice|card|last_?4"
-    r"|zip|zipcode|postcode|postal|plz|fips|phone|tel|fax|port|order|ticket|txn"
+    r"|zip|zipcode|postcode|postal|plz|fips|phone|tel|fax|port|order|ticket|txn|status"
     r"|cost_(center|centre))"
 )
 INDEX_NAMES = re.compile(
     r"|unnamed_\d+|index(_level_\d)?|idx|row|rownames|row_(no|num|number)|no|nr|seq|sequence|serial"
 )
-TIME_NAMES = re.compile(
-    r"t|when|(.*_)?(time|timestamp|ts|date|datetime|epoch|unixtime)(_.*)?|.*_at|elapsed(_.*)?"
-)
 CALENDAR_RANGES = {"year": (1900, 2200), "month": (1, 12), "day": (1, 31)}
 LABEL_NAMES = re.compile(
     r"(.*_)?label|class|target|y|ground_truth|(is_)?(anomaly|anomalous|outlier|changepoint|attack|fraud|incident)"
 )
-DATE = re.compile(r"\d{1,4}([-/.:])\d{1,2}\1\d{1,4}(?!\d|\.\d+$)|\d{1,2}:\d\d")
+DATE = re.compile(r"\d{1,4}([-/.:])\d{1,2}\1\d{1,4}(?!\d|\.\d+(:\d+)?$)|\d{1,2}:\d\d")
 # IP addresses, versions, hashes, and names such as web-01.
 IDENTIFIER = re.compile(r"(?i)\d++\.\d++\.\d.*|(0x)?[0-9a-f:-]{12,}+|\W?[^\W\d].*")
 SHORTEST_RUN = 10  # fewer steps in one direction happen by chance
@@ -54,7 +53,7 @@ def reason_to_leave_out(name: str, cells: Sequence[str]) -> str | None:
         return _kind_of_text([cell for cell, value in zip(cells, values, strict=True) if np.isnan(value)])
     if name.partition("#")[0] == SCORE:
         return "an earlier score"
-    words = "_".join(re.findall(r"[^\W_]+", re.sub("([a-z])([A-Z])", r"\1_\2", name).lower()))
+    words = name_words(name)
     values = values[np.isfinite(values)]
     if unit and not TIME_NAMES.fullmatch(words):
         return None
@@ -118,8 +117,7 @@ def _is_percentage(values: Floats, levels: Floats) -> bool:
 
 def _is_time(values: Floats, *, sure: bool) -> bool:
     """Lying where dates do, or running one way. Sorted measurements do too, but thin out at their ends."""
-    dates = [(9e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)] + [(1.9e7, 2.2e7), (1.9e13, 2.2e13)]
-    if any(_within(values, low, high) for low, high in dates):
+    if _within(in_seconds(values), *LIKELY_EPOCHS) or (len(values) and is_compact(values).all()):
         return True
     steps = np.diff(values)
     steps = steps[steps != 0]

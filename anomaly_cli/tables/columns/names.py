@@ -1,5 +1,6 @@
 """Matching column names."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -24,6 +25,11 @@ def distinct(names: Iterable[str]) -> list[str]:
 @lru_cache(1 << 16)
 def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def name_words(name: str) -> str:
+    """In lower case, with its words joined by `_`: `userId` and `User ID` are `user_id`."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub("([a-z])([A-Z])", r"\1_\2", name).lower()))
 
 
 def earlier_output(names: Sequence[str]) -> list[str]:
@@ -53,6 +59,11 @@ def locate(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
             loose.get(folded(name)) if at is None else at for name, at in zip(wanted, found, strict=True)
         ]
     return found
+
+
+def as_in_header(wanted: Sequence[str], header: Sequence[str], where: str) -> list[str]:
+    """The names that a user has typed, as the header spells them."""
+    return [header[require([name.strip()], header, where)[0]] for name in wanted]
 
 
 def require(wanted: Sequence[str], names: Sequence[str], where: str) -> list[int]:

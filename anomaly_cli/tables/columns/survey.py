@@ -40,6 +40,11 @@ class ColumnOptions:
     only_low: Sequence[str] = ()
     by: Sequence[str] = ()
 
+    @property
+    def features(self) -> list[str]:
+        """The columns that are asked for in any way."""
+        return [*self.columns, *self.categorical, *self.log, *self.only_high, *self.only_low]
+
 
 def survey(
     sources: Sequence[Source], read_options: ReadOptions, column_options: ColumnOptions, label: str | None
@@ -60,6 +65,8 @@ def survey(
     left_out |= dict.fromkeys(by, "the groups") | dict.fromkeys(named(label), "the label")
     for name in set(left_out) & {*insisted, *categorical}:
         raise UserError(f"{quoted(name)} cannot be both a feature and {left_out[name]}.")
+    labels = [name for at, name in enumerate(header) if first.layout.is_label(at)]
+    left_out = {name: "a label" for name in labels if name not in (*insisted, *categorical)} | left_out
     asked = set(insisted or header) - set(left_out) - set(categorical)
     numeric = [name for name in header if name in asked]
     cells, levels = _look(first, sources[1:], read_options, numeric, categorical)

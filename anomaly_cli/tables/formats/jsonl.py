@@ -20,7 +20,7 @@ from anomaly_cli.core.errors import UserError
 from anomaly_cli.tables.block import MAX_NESTING, Block, Layout, frame_of
 from anomaly_cli.tables.cells.distinct import as_text, joined, mask
 from anomaly_cli.tables.columns.names import FLAG, REASON, SCORE, earlier_output, locate
-from anomaly_cli.tables.formats.csv.records import split_records
+from anomaly_cli.tables.formats.csv.records import split_lines
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source
 
@@ -65,7 +65,9 @@ class JsonTable:
     ) -> None:
         self.name, self._read_options = source.name, read_options
         first = next(chunks).removeprefix(BOM_UTF8)
-        self._parts = self._filled(split_records(chain([first], chunks), ",", self.name, 1, quotes=False))
+        self._parts = split_lines(
+            chain([first], chunks), self.name, source.skipped_lines, read_options.skip_lines
+        )
         self._head: list[tuple[pa.Array, Ints]] = []
         found: dict[Path, set[type]] = {}
         room = HEAD_LINES
@@ -81,12 +83,6 @@ class JsonTable:
         if len(absent := _absent(expected, found)) < len(expected) or not found:  # else it is the wrong file
             found |= {path: set() for name in absent for path in ((name,), tuple(name.split(".")))}
         self.layout = _layout(found)
-
-    def _filled(self, parts: Iterator[tuple[pa.Array, Ints]]) -> Iterator[tuple[pa.Array, Ints]]:
-        for records, lines in parts:
-            kept = (lines > self._read_options.skip_lines) & ~mask(pc.ascii_is_space(records))
-            if kept.any():
-                yield (records, lines) if kept.all() else (records.filter(kept), lines[kept])
 
     def _refuse(self) -> None:
         for records, lines in self._head[:1]:

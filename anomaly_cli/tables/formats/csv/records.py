@@ -8,11 +8,12 @@ from math import ceil
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from anomaly_cli.core.arrays import Ints, Mask
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.tables.cells.distinct import joined, offsets
+from anomaly_cli.tables.cells.distinct import joined, mask, offsets
 from anomaly_cli.tables.source import ENCODING_ADVICE
 
 Bytes = NDArray[np.uint8]
@@ -40,9 +41,8 @@ def split_records(
             if not data.isascii():
                 decode(data[: starts[-1]], name, line)
             lines = line + np.append(0, ends[:-1] + 1)
-            size = ceil(
-                len(ends) / ceil(len(ends) / BLOCK_ROWS)
-            )  # even, as a small block costs nearly as much
+            blocks = ceil(len(ends) / BLOCK_ROWS)
+            size = ceil(len(ends) / blocks)  # even, as a small block costs nearly as much
             for start in range(0, len(ends), size):
                 part = starts[start : start + size + 1]
                 records = pa.StringArray.from_buffers(len(part) - 1, pa.py_buffer(part), pa.py_buffer(data))
@@ -53,6 +53,18 @@ def split_records(
         raise UserError(f"{name}, line {line}: a quote is opened and never closed.")
     if rest:
         yield from split_records([rest + b"\n"], delimiter, name, line, quotes=quotes)
+
+
+def split_lines(
+    chunks: Iterable[bytes], name: str, passed: int, skip_lines: int
+) -> Iterator[tuple[pa.Array, Ints]]:
+    """The lines that are not blank, and their numbers. An earlier reading has `passed` some."""
+    for records, lines in split_records(chunks, ",", name, 1 + passed, quotes=False):
+        kept = (lines - passed > skip_lines) & ~mask(pc.ascii_is_space(records))
+        if kept.all():
+            yield records, lines
+        elif kept.any():
+            yield records.filter(kept), lines[kept]
 
 
 def check_length(size: int, name: str, line: int) -> None:

@@ -18,7 +18,7 @@ from anomaly_cli.tables.formats.csv.decimal import find_decimal
 from anomaly_cli.tables.formats.csv.dialect import DELIMITERS, Dialect
 from anomaly_cli.tables.formats.csv.records import check_length, decode, split_records
 from anomaly_cli.tables.formats.csv.sniffing import SAMPLE_ROWS, best_guess
-from anomaly_cli.tables.formats.csv.stray_quotes import refuse_stray_quote
+from anomaly_cli.tables.formats.csv.stray_quotes import refuse_stray_quote, with_torn_lines_closed
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import ENCODING_ADVICE
 
@@ -29,9 +29,15 @@ LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 
 class CsvTable:
     def __init__(
-        self, name: str, chunks: Iterator[bytes], read_options: ReadOptions, expected: Sequence[str]
+        self,
+        name: str,
+        chunks: Iterator[bytes],
+        read_options: ReadOptions,
+        expected: Sequence[str],
+        passed: int = 0,
     ) -> None:
-        self.name, self._chunks = name, chunks
+        """An earlier reading has `passed` some lines below the header, which are not among the `chunks`."""
+        self.name, self._chunks, self._passed = name, chunks, passed
         self.read_options, self.decimal = read_options, read_options.decimal
         self.layout, self._above, self._head = self._open(expected)
 
@@ -78,9 +84,11 @@ class CsvTable:
     def blocks(self, numeric: Sequence[int] = ()) -> Iterator[CsvBlock]:
         """The rows. The first fraction in a `numeric` column settles the decimal mark."""
         chunks, dialect = chain([self._head], self._chunks), self.layout
-        for records, lines in split_records(
-            chunks, dialect.delimiter, self.name, dialect.preamble + 1, quotes=not dialect.spaced
-        ):
+        if self.read_options.growing and not dialect.spaced:
+            chunks = with_torn_lines_closed(chunks, dialect)
+        first_line = dialect.preamble + self._passed + 1
+        parts = split_records(chunks, dialect.delimiter, self.name, first_line, quotes=not dialect.spaced)
+        for records, lines in parts:
             block = CsvBlock(self.name, dialect, self.read_options, self.decimal, records, lines)
             refuse_stray_quote(block, numeric or dialect.numeric)
             if not len(block := self._without_filler(block)):

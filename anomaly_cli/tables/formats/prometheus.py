@@ -1,0 +1,146 @@
+"""Replies of Prometheus' `query_range` or `query`, as a long table: timestamp, metric, the labels, value."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.words import printable, quoted
+from anomaly_cli.tables.block import Block, Layout
+from anomaly_cli.tables.formats.arrow import ArrowBlock
+from anomaly_cli.tables.formats.csv.records import BLOCK_ROWS
+from anomaly_cli.tables.options import ReadOptions
+
+MAX_REPLY_BYTES = 256 << 20
+TIME, METRIC, VALUE = "timestamp", "metric", "value"
+_ERROR_TYPES = rb"bad_data|timeout|canceled|execution|internal|unavailable|not_found|not_acceptable|\d+"
+# The start of a reply, as it is served or as `jq` prints it.
+REPLY = re.compile(
+    rb'\{[^{}]*"data"\s*:\s*\{\s*"(?:resultType"|result"\s*:\s*\[\s*(?:\]|\{\s*"metric"))'
+    rb'|\{\s*"status"\s*:\s*"error"\s*,\s*"errorType"\s*:\s*"(?:' + _ERROR_TYPES + rb')"'
+)
+
+
+@dataclass(frozen=True)
+class Labelled(Layout):
+    series: list[dict[str, str]]  # the labels of each, by their columns
+
+    @property
+    def labels(self) -> list[str]:
+        return self.names[1:-1]
+
+    def is_label(self, column: int) -> bool:
+        return self.names[column] not in (TIME, VALUE)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Of one series."""
+
+    labels: dict[str, str]
+    times: pa.Array
+    values: pa.Array  # text, which may be NaN or +Inf
+
+
+class PrometheusTable:
+    """Replies may follow one another, as from `curl` in a loop. The first one gives the columns."""
+
+    def __init__(
+        self, name: str, chunks: Iterator[bytes], read_options: ReadOptions, wanted_labels: Sequence[str]
+    ) -> None:
+        """To Prometheus an absent label is an empty one, so no `wanted_labels` are ever lacking."""
+        self.name, self._read_options = name, read_options
+        replies = map(self._samples, self._replies(chunks))
+        first = next(replies)
+        self._results = chain([first], replies)
+        series = [each.labels for each in first]
+        labels = {*chain.from_iterable(series), *wanted_labels} - {TIME, METRIC, VALUE}
+        ordered = sorted(labels, key=lambda label: (label != "instance", label))
+        self.layout = Labelled([TIME, METRIC, *ordered, VALUE], True, series)
+
+    def blocks(self, numeric: Sequence[int] = ()) -> Iterator[Block]:
+        """Oldest first."""
+        done = 0
+        for result in filter(None, self._results):
+            times = pa.concat_arrays([each.times for each in result])
+            values = pa.concat_arrays([each.values for each in result])
+            owners = np.repeat(np.arange(len(result)), [len(each.times) for each in result])
+            labels = [pa.array([each.labels.get(name, "") for each in result]) for name in self.layout.labels]
+            order = np.argsort(times.to_numpy(), kind="stable")
+            for start in range(0, len(order), BLOCK_ROWS):
+                rows = order[start : start + BLOCK_ROWS]
+                columns = [
+                    times.take(rows),
+                    *(cells.take(owners[rows]) for cells in labels),
+                    values.take(rows),
+                ]
+                table, lines = pa.table(columns, self.layout.names), done + start + 1 + np.arange(len(rows))
+                yield ArrowBlock(self.name, self.layout, self._read_options, ".", table, lines)
+            done += len(order)
+
+    def _replies(self, chunks: Iterator[bytes]) -> Iterator[Any]:
+        waiting = bytearray()
+        for chunk in chunks:
+            waiting += chunk
+            if len(waiting) > MAX_REPLY_BYTES:
+                raise UserError(
+                    f"{self.name} has a reply longer than the limit of {MAX_REPLY_BYTES >> 20} MB. "
+                    "Ask for a shorter range, or a longer step."
+                )
+            if chunk.rstrip().endswith(b"}"):
+                replies, rest = _whole_values(waiting.decode("utf-8-sig", errors="replace"))
+                yield from replies
+                waiting = bytearray(rest.encode()) if replies else waiting
+        replies, rest = _whole_values(waiting.decode("utf-8-sig", errors="replace"))
+        yield from replies
+        if rest:
+            raise UserError(f"{self.name} has a reply of Prometheus that is cut short or damaged.")
+
+    def _samples(self, reply: Any) -> list[Samples]:
+        try:
+            if reply.get("status") == "error":
+                raise UserError(f"{self.name} is an error from Prometheus: {printable(reply['error'])[:500]}")
+            kind = reply["data"]["resultType"]
+            if kind not in ("matrix", "vector"):
+                raise UserError(f"{self.name} holds a {quoted(kind)} from Prometheus, and no series.")
+            if any("histograms" in series or "histogram" in series for series in reply["data"]["result"]):
+                raise UserError(f"{self.name} holds native histograms. Ask for their histogram_quantile().")
+            return [_series(series) for series in reply["data"]["result"]]
+        except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+            raise UserError(
+                f"{self.name} has a reply that is not laid out as those of Prometheus are."
+            ) from error
+
+
+def _whole_values(text: str) -> tuple[list[Any], str]:
+    """The JSON values at the start of a text, and the rest of it."""
+    values, decoder = [], json.JSONDecoder()
+    while text := text.lstrip():
+        try:
+            value, end = decoder.raw_decode(text)
+        except (ValueError, RecursionError):
+            break
+        values.append(value)
+        text = text[end:]
+    return values, text
+
+
+def _series(series: dict[str, Any]) -> Samples:
+    pairs = series["values"] if "values" in series else [series["value"]]
+    labels = {_column_of(label): text for label, text in series["metric"].items()}
+    "".join([*labels, *labels.values()]).encode()  # raises unless all are text
+    times = pa.array(np.array([time for time, _ in pairs], float))
+    return Samples(labels, times, pa.array([value for _, value in pairs], pa.string()))
+
+
+def _column_of(label: str) -> str:
+    """A label with the name of another column is renamed, as Prometheus itself does in a scrape."""
+    if label == "__name__":
+        return METRIC
+    return f"exported_{label}" if label in (TIME, METRIC, VALUE) else label
