@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta, timezone
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np

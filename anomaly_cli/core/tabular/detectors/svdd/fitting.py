@@ -55,7 +55,11 @@ def classic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
 
 
 def automatic(sample: TrainingSample, settings: Settings, solve: Solver) -> Fit:
-    """A width or a kernel that the user chose refers to plainly standardised columns."""
+    """Scale robustly and bend heavy tails; whiten thin directions; take rows evenly from the centre outwards;
+    leave out the isolated ones; solve; and lift the weights of sparse modes.
+
+    A width or a kernel that the user chose refers to plainly standardised columns, and has no modes.
+    """
     self_tuned = settings.kernel == "rbf" and settings.scale and settings.gamma is None
     scaled = scaling.standard(sample.moments)
     if self_tuned:
