@@ -6,12 +6,16 @@ import os
 import re
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import write, write_csv
 
+from anomaly_cli.output.charts.canvas import ANOMALOUS
+from anomaly_cli.output.dates import period
 from anomaly_cli.output.findings import TRACE_GRID, Trace
 from anomaly_cli.output.report import series
 
@@ -40,7 +44,7 @@ def test_a_table_opens_with_the_answer_and_marks_the_cells(anomaly, rows, tmp_pa
     assert anomaly("scan x.csv --report r.html") == anomaly("scan x.csv")
     assert words("h1") == ["2 odd rows in x.csv"] and "Checked 300 rows" in words("header")[0]
     assert words("mark") == ["▲ 99.5", "▼ -3.0"] and words("small") == ["line 42", "line 9"]
-    assert words("figcaption") == ["a, in 300 rows", "b, in 300 rows"]
+    assert words("figcaption") == ["a, in 298 rows", "b, in 298 rows"]
     assert "note:" in words("footer")[0] and words("code") == ["anomaly scan x.csv --report r.html"]
     assert str(tmp_path) not in source() and "://" not in source()
 
@@ -65,6 +69,7 @@ def test_few_and_wild_rows(anomaly, text, answer, remark):
 @pytest.mark.usefixtures("model")
 def test_many_blocks_and_files_say_what_is_left_out(anomaly, random, monkeypatch):
     monkeypatch.setattr("anomaly_cli.tables.source.CHUNK_BYTES", 20_000)
+    monkeypatch.setattr("anomaly_cli.output.findings.SAMPLE_ROWS", 5000)
     values = random.normal([10, 20], 3, (15_000, 2)).round(2)
     write_csv("x.csv", values)
     values[12_345, 0] = 500
@@ -90,7 +95,7 @@ def test_a_trace_is_bounded_and_keeps_a_lone_alarm(random):
 def test_evaluate_lists_the_worst_mistakes(anomaly):
     write("x.csv", "a,b,label\n11,21,1\n10,20,1\n50,20,1\n10,30,0\n90,20,0\n10,21,0\n")
     anomaly("evaluate m.npz x.csv --label label --report r.html")
-    assert words("h1") == ["Caught 1 of 3 anomalous rows, with 2 false alarms"]
+    assert words("h1") == ["Caught 1 of 3 anomalous rows, with 2 false alarms in x.csv"]
     assert words("table")[0].endswith("1 caught 2 missed normal 2 false alarms 1 passed")
     assert words("small") == ["line 3", "line 2", "line 6", "line 5"] and words("mark") == ["▲ 90", "▲ 30"]
     assert len(words("svg")) == 4
@@ -164,10 +169,8 @@ def test_what_an_earlier_run_opened_is_still_reported(anomaly, random):
     for rows in ("146 rows", "0 rows"):
         anomaly("watch m.npz x.csv --state s --report r.html")
         assert f"Checked {rows}" in words("header")[0] and "2 incidents are still open" in words("header")[0]
-        assert (
-            words("h3") == ["#1 db silent", "#2 web spike"]
-            and "Wed 11 Mar 2026, 23:00" in words("article")[1]
-        )
+        assert sorted(title[3:] for title in words("h3")) == ["db silent open", "web spike open"]
+        assert any("Wed 11 Mar 2026, 23:00" in card for card in words("article"))
 
 
 @pytest.mark.usefixtures("fleet")
@@ -188,19 +191,99 @@ def test_a_large_fleet_is_recorded_in_bounded_memory(anomaly, random, monkeypatc
     monkeypatch.setattr("anomaly_cli.tables.source.FIRST_CHUNK_BYTES", 50_000)
     monkeypatch.setattr("anomaly_cli.tables.source.CHUNK_BYTES", 50_000)
     monkeypatch.setattr("anomaly_cli.output.recording.MOST_CELLS", 32_000)
-    monkeypatch.setattr("anomaly_cli.output.report.series.LISTED", 20)
+    monkeypatch.setattr("anomaly_cli.output.recording.MOST_INCIDENTS", 13)
     kept, overview = [], series._overview
     monkeypatch.setattr(series, "_overview", lambda *given: kept.append(given[0]) or overview(*given))
     anomaly("score m.npz x.csv --report r.html")
     (recording,) = kept
-    assert recording.rows == 28_800 and len(recording.readings.keys) <= 1.3 * 8000
+    assert recording.rows == 28_800 and len(recording.readings) <= 1.3 * 8000
+    worst = recording.incidents()[0]
     assert (
-        recording.incidents[0].group == "host-3" and len(recording.around(recording.incidents[0]).keys) > 120
+        worst.groups == ["host-3"]
+        and recording.of_group("host-3").between(*recording.around(worst)).sum() > 120
     )
-    assert len(words("article")) == 12 and "10 others" in words("svg")[0]
+    assert len(words("article")) == 12 and "10 more" in words("svg")[0]
+    assert words("h1") == [f"{len(words('li')) + recording.dropped} incidents in x.csv"]
     assert (
-        f"The last {recording.total - 20} are left out" in words()[0] and "a sample of its rows" in words()[0]
+        f"The {recording.dropped} least severe are left out" in words()[0]
+        and "a sample of its rows" in words()[0]
     )
+
+
+def test_the_list_is_ranked_by_severity_and_every_link_leads_somewhere(anomaly, random):
+    anomaly(f"fit {write_fleet('train.csv', random, range(8), hosts=['db'])} -o m.npz")
+    faults = [("db", 20 + 40 * at, amount) for at, amount in enumerate(random.permutation(15) * 40 + 100)]
+    os.mkdir("folder")
+    write_fleet("folder/x.csv", random, range(8, 22), hosts=["db"], faults=faults)
+    lines = anomaly("watch m.npz folder/x.csv --format jsonl --report r.html").jsonl
+    severities = sorted((line["severity"] for line in lines if line["event"] == "closed"), reverse=True)
+    assert words("h1") == [f"{len(severities)} incidents in x.csv"] and len(severities) > 12
+    assert [float(line.split()[-1][:-1].replace(",", "")) for line in words("li")] == pytest.approx(
+        severities, 0.01
+    )
+    links, targets = re.findall('<a [^>]*href="#(.*?)"', source()), re.findall(' id="(.*?)"', source())
+    assert all(targets.count(link) == 1 for link in links)
+    # From the list, and from the overview at each width.
+    assert Counter(links) == {"incidents": 12} | {f"chart-{rank}": 3 for rank in range(1, 13)}
+    assert "training rows 384" in words("footer")[0]
+
+
+@pytest.mark.parametrize("rows_after", [0, 40])
+def test_the_bold_value_is_the_peak_and_the_dots_are_the_abnormal_rows(anomaly, random, rows_after):
+    anomaly(f"fit {write_fleet('train.csv', random, range(8), hosts=['db'])} -o m.npz")
+    faults = [("db", 91 - rows_after + at, amount) for at, amount in enumerate([60, 70, 300, 80, 60])]
+    write_fleet("x.csv", random, range(8, 10), hosts=["db"], faults=faults)
+    anomaly("watch m.npz x.csv --report r.html")
+    card = words("article")[0]
+    assert f"high load={pd.read_csv('x.csv').load.max():g} " in card
+    assert ("still open" in card) == (rows_after == 0)
+    wide_chart = re.search('<article.*?class="wide">(.*?)</svg>', source(), re.S)[1]
+    dots = re.findall(f'<use [^>]*style="fill: {ANOMALOUS}', wide_chart)
+    assert len(dots) >= 5 and f", {len(dots)} abnormal rows." in card
+
+
+def test_a_shared_incident_is_one_card_with_its_hosts(anomaly, random):
+    hosts = [f"host-{number}" for number in range(8)]
+    anomaly(f"fit {write_fleet('train.csv', random, range(8), hosts=hosts)} -o m.npz")
+    faults = [(host, 20, 40 + 20 * at) for at, host in enumerate(hosts[:6])]
+    write_fleet("x.csv", random, range(8, 9), hosts=hosts, faults=faults)
+    anomaly("watch m.npz x.csv --report r.html")
+    (card,) = words("article")
+    assert card.startswith("#1 6 of 8 groups spike") and ", ".join(hosts[5::-1]) in card
+
+
+@pytest.mark.usefixtures("fleet")
+@pytest.mark.parametrize("command", ["watch", "score"])
+def test_a_quiet_page_has_the_oddest_rows(anomaly, random, command):
+    anomaly(f"{command} m.npz {write_fleet('x.csv', random, range(8, 9))} --report r.html")
+    assert words("h1") == ["No incidents in x.csv"]
+    assert len(words("li")) == 5 and all("(expected" in line for line in words("li"))
+
+
+@pytest.mark.usefixtures("fleet")
+def test_evaluate_names_the_missed_event_and_the_false_incident(anomaly):
+    spans = ["db,2026-03-10T10:00,2026-03-10T10:00", "db,2026-03-12T03:00,2026-03-12T04:00"]
+    write("windows.csv", "\n".join(["host,start,end", *spans]))
+    anomaly("evaluate m.npz x.csv --windows windows.csv --report r.html")
+    assert words("h1") == ["Caught 1 of 2 events, with 1 false incident in x.csv"]
+    assert (
+        "missed 1 db: Thu 12 Mar 2026, 03:00 to 04:00 false incidents 1 web: Wed 11 Mar 2026, 06:00"
+        in words("dl")[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("last", "step", "expected"),
+    [
+        ("2026-03-01T00:00:00", 86_400, "Sun 1 Mar 2026"),
+        ("2026-03-01T09:30:53", 300, "Sun 1 Mar 2026, 00:00 to 09:30"),
+        ("2026-03-02T09:30:53", 1, "Sun 1 Mar 2026, 00:00 to Mon 2 Mar 2026, 09:30:53"),
+        ("2026-05-01T00:00:00", 31 * 86_400, "Mar 2026 to May 2026"),
+        ("2028-03-01T00:00:00", 365 * 86_400, "2026 to 2028"),
+    ],
+)
+def test_times_are_as_fine_as_the_step(last, step, expected):
+    assert period(np.array(["2026-03-01", last], "datetime64[s]").astype(float), step) == expected
 
 
 MEASURE = """<body><script>
