@@ -13,8 +13,8 @@ from anomaly_cli.output.charts.canvas import ANOMALOUS, INK, NORMAL, label
 
 BINS = 48
 REACH = 4  # the axis goes this many widths of the bulk past it, and farther values wait at its end
-LEVELS = 5
-NAMED = 3  # rows, beside a level
+CATEGORIES = 5
+NAMED = 3  # rows, beside a category
 APART = 0.09  # of the axis: a mark that is nearer to a worse one goes without its number
 
 
@@ -39,35 +39,41 @@ def histogram(axes: Axes, values: Floats, odd: Mapping[int, float]) -> None:
     axes.vlines(places, 0, 1.12, ANOMALOUS, linewidth=0.8)
     for beyond, shape in ((marks < low, "<"), (marks > high, ">"), (marks == places, "v")):
         axes.plot(places[beyond], np.full(beyond.sum(), 1.12), shape, color=ANOMALOUS, markersize=5)
-    named: list[float] = []
-    for rank, mark, place in zip(odd, marks, places, strict=True):
-        if all(abs(place - other) > APART * np.ptp(edges) for other in named):
-            far = f": {number(mark, 3)}" * bool(mark != place)
-            side = "center" if not far else "right" if mark > place else "left"
-            axes.text(place, 1.22, f"#{rank}{far}", ha=side, color=INK)
-            named += [place, place - np.sign(mark - place) * 1.8 * APART * np.ptp(edges)]
+    _number(axes, list(odd), marks, places, APART * np.ptp(edges))
     axes.set(ylim=(0, 1.42), yticks=[])
     axes.spines["left"].set_visible(False)
     axes.locator_params("x", nbins=5)
     label_numbers(axes.xaxis)
 
 
-def shares(axes: Axes, values: Floats, levels: list[str], odd: Mapping[int, float]) -> None:
-    """The commonest levels of a category, and the odd ones. `values` are indices into `levels`."""
-    names, counts = [*levels, "(never seen)"], Counter(values[~np.isnan(values)].astype(int).tolist())
-    marked = list(dict.fromkeys(map(int, odd.values())))[: LEVELS - 1]
-    shown = [level for level, _ in counts.most_common() if level not in marked][
-        : LEVELS - len(marked)
-    ] + marked
-    sizes = [counts[level] / max(counts.total(), 1) for level in shown]
+def _number(axes: Axes, ranks: list[int], marks: Floats, places: Floats, apart: float) -> None:
+    """A mark beyond the axis is at its end, and has its value beside its number."""
+    taken: list[float] = []
+    for rank, mark, place in zip(ranks, marks, places, strict=True):
+        if any(abs(place - other) <= apart for other in taken):
+            continue
+        text, side = f"#{rank}", "center"
+        if mark != place:
+            text, side = f"#{rank}: {number(mark, 3)}", "right" if mark > place else "left"
+        axes.text(place, 1.22, text, horizontalalignment=side, color=INK)
+        taken += [place, place - np.sign(mark - place) * 1.8 * apart]
+
+
+def shares(axes: Axes, values: Floats, categories: list[str], odd: Mapping[int, float]) -> None:
+    """The commonest categories of a category, and the odd ones. `values` are indices into `categories`."""
+    names, counts = [*categories, "(never seen)"], Counter(values[~np.isnan(values)].astype(int).tolist())
+    marked = list(dict.fromkeys(map(int, odd.values())))[: CATEGORIES - 1]
+    common = [category for category, _ in counts.most_common() if category not in marked]
+    shown = common[: CATEGORIES - len(marked)] + marked
+    sizes = [counts[category] / max(counts.total(), 1) for category in shown]
     bars = axes.barh(
-        range(len(shown)), sizes, color=[ANOMALOUS if level in marked else NORMAL for level in shown]
+        range(len(shown)), sizes, color=[ANOMALOUS if category in marked else NORMAL for category in shown]
     )
-    ranks = [[f"#{rank}" for rank, value in odd.items() if value == level][:NAMED] for level in shown]
+    ranks = [[f"#{rank}" for rank, value in odd.items() if value == category][:NAMED] for category in shown]
     axes.bar_label(
         bars, [" ".join([f"{size:.1%}", *own]) for size, own in zip(sizes, ranks, strict=True)], padding=3
     )
-    axes.set_yticks(range(len(shown)), [label(names[level], 16) for level in shown])
+    axes.set_yticks(range(len(shown)), [label(names[category], 16) for category in shown])
     axes.set(xticks=[], xlim=(0, 1.7 * max(*sizes, 0.01)))
     axes.spines["bottom"].set_visible(False)
     axes.invert_yaxis()

@@ -150,6 +150,9 @@ def _distributions(columns: Columns, findings: Findings) -> Iterator[tuple[str, 
         values = rows[:, columns.names.index(name)]
         caption = f"{name}, in {count(len(values), 'row')}" + (f" of {group}" if group else "")
         if name in columns.levels:
-            yield caption, partial(distributions.shares, values=values, levels=columns.levels[name], odd=odd)
+            yield (
+                caption,
+                partial(distributions.shares, values=values, categories=columns.levels[name], odd=odd),
+            )
         else:
             yield caption, partial(distributions.histogram, values=values, odd=odd)

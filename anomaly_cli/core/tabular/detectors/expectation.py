@@ -86,15 +86,12 @@ class Clusters:
         filled = np.ascontiguousarray(np.where(missing, 0, rows))
         pulled_means = self.precision @ self.means.T
         for at, columns in _equally_incomplete(missing, len(self.means)):
-            pulls = (
-                np.take_along_axis(filled[at] @ self.precision, columns, 1)[..., None] - pulled_means[columns]
-            )
+            pulled_rows = np.take_along_axis(filled[at] @ self.precision, columns, 1)
+            pulls = pulled_rows[..., None] - pulled_means[columns]  # (rows, missing cells, clusters)
             steps = np.linalg.solve(self._missing_precisions(columns), pulls)
-            best = (
-                (self.costs(filled[at]) - (pulls * steps).sum(axis=1)).argmin(axis=1)
-                if len(self.means) > 1
-                else 0
-            )
+            best = np.zeros(len(at), int)
+            if len(self.means) > 1:
+                best = (self.costs(filled[at]) - (pulls * steps).sum(axis=1)).argmin(axis=1)
             filled[at[:, None], columns] = -steps[np.arange(len(at)), :, best]
         return filled
 

@@ -40,5 +40,7 @@ def _blanked(rows: Floats, sides: Floats, expectation: Expectation) -> Floats:
         harmless = (signs * sides < 0) & (np.abs(cells) < FAR)
         cells[harmless] = np.nan
         rows[np.ix_(active, at)] = cells
-        active = active[(harmless.any(axis=1) | (turn == 0)) & ((~np.isnan(cells)).sum(axis=1) > 1)]
+        changed = harmless.any(axis=1) | (turn == 0)
+        several_left = np.count_nonzero(~np.isnan(cells), axis=1) > 1
+        active = active[changed & several_left]
     return rows

@@ -38,7 +38,8 @@ def central_moments(rows: Floats, ridge: Floats, share: float) -> tuple[Floats, 
     count, width = rows.shape
     mean = rows.mean(axis=0)
     rows = rows - mean
-    covariance = rows.T @ rows / count * (share / _chi2_cdf(width + 2, chi2(width, 1 - share)))
+    consistency = share / _chi2_cdf(width + 2, chi2(width, 1 - share))  # makes up for the trimmed tail
+    covariance = rows.T @ rows / count * consistency
     variance = np.diag(covariance) * (1 + TINY) + ridge
     squares = (covariance**2 / np.outer(variance, variance))[~np.eye(width, dtype=bool)]
     noise = ((1 - squares) ** 2).sum() / max(count - 1, 1)
@@ -83,16 +84,23 @@ def bulk(rows: Floats, ridge: Floats) -> Mask:
     for _ in range(STEPS):
         distances = _distances(rows, rows[kept], ridge, share)
         # Rows outside a fit lie farther from it than those inside, by about this much.
-        folds = [
-            (rows[kept][fold::FOLDS], np.delete(rows[kept], np.s_[fold::FOLDS], 0))
-            for fold in range(min(FOLDS, kept.sum()))
-        ]
-        held_out = sum(_distances(held, rest, ridge, share).sum() for held, rest in folds if len(rest))
-        optimism = max(1, held_out / max(distances[kept].sum(), TINY))
-        before, kept, share = kept, core | (distances <= optimism * chi2(rows.shape[1], READMIT)), 1 - READMIT
+        optimism = max(1, _held_out_total(rows[kept], ridge, share) / max(distances[kept].sum(), TINY))
+        before = kept
+        kept = core | (distances <= optimism * chi2(rows.shape[1], READMIT))
+        share = 1 - READMIT
         if (kept == before).all():
             break
     return kept
+
+
+def _held_out_total(rows: Floats, ridge: Floats, share: float) -> float:
+    """The sum of the rows' squared distances, each from a fit without its fold."""
+    total, folds = 0.0, np.arange(len(rows)) % FOLDS
+    for fold in np.unique(folds):
+        held = folds == fold
+        if not held.all():
+            total += _distances(rows[held], rows[~held], ridge, share).sum()
+    return total
 
 
 def fence(squared: Floats, width: int, table_rows: int) -> float:

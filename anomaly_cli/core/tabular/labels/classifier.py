@@ -19,7 +19,7 @@ from anomaly_cli.core.tabular.labels.forest import TREES, Forest, grow
 
 NOVELTY_SHARE = 0.15  # of the false alarms, kept for kinds of anomaly that no label showed
 RIDGE = 0.05  # on the scaled covariance, so that an exact relation does not turn rounding into an input
-TREE_ROWS = 3000, 500  # a tree sees about so many normal rows and anomalies, at most
+TREE_NORMAL_ROWS, TREE_ANOMALIES = 3000, 500  # a tree sees about so many, at most
 LARGEST_INPUT = 1e6  # scaled values are cut off here
 LN10 = float(np.log(10))
 USUAL = 0.5  # below this novelty, the order of rows says more about their fold than about them
@@ -96,16 +96,20 @@ def fit_classifier(normal: NormalRows, anomalies: Judgement, features: Floats, s
 
     Each tree is denied two folds of the normal rows, so every one of them has trees that never saw it.
     """
-    random, scaled, folds = np.random.default_rng(seed), normal.rows.scaled, normal.folds
-    width = scaled.shape[1]
+    random = np.random.default_rng(seed)
+    scaled, width = normal.rows.scaled, normal.rows.scaled.shape[1]
     covariance = np.cov(scaled.clip(-LARGEST_INPUT, LARGEST_INPUT).T, bias=True).reshape(width, width)
     precision = np.asarray(np.linalg.inv(covariance + RIDGE * np.eye(width)), float)
-    unseen, labelled = _inputs(Judgement(scaled, normal.held_out), precision), _inputs(anomalies, precision)
+    unseen = _inputs(Judgement(scaled, normal.held_out), precision)
+    labelled = _inputs(anomalies, precision)
+
     denied = np.resize(list(combinations(range(FOLDS), 2)), (TREES, 2))
-    out_of_bag = (folds[:, None] == denied[:, 0]) | (folds[:, None] == denied[:, 1])
-    classes = ~out_of_bag, np.ones((len(labelled), TREES), bool)
-    shown = np.vstack([_at_most(most, rows, random) for most, rows in zip(TREE_ROWS, classes, strict=True)])
-    forest = grow(np.vstack([unseen, labelled]), np.arange(len(shown)) >= len(unseen), shown, random)
+    out_of_bag = (normal.folds[:, None, None] == denied).any(axis=2)  # (rows, trees)
+    normal_shown = _at_most(TREE_NORMAL_ROWS, ~out_of_bag, random)
+    labelled_shown = _at_most(TREE_ANOMALIES, np.ones((len(labelled), TREES), bool), random)
+    anomalous = np.repeat([False, True], [len(unseen), len(labelled)])
+    forest = grow(np.vstack([unseen, labelled]), anomalous, np.vstack([normal_shown, labelled_shown]), random)
+
     # Copies of a row are flagged all together, so none may get a higher vote in use than it does here.
     votes = np.maximum(
         forest.votes(unseen).mean(axis=1, where=out_of_bag),

@@ -106,6 +106,7 @@ def _roots(rows: Floats) -> tuple[Ints, Ints]:
 
 def grow(rows: Floats, anomalous: Mask, shown: Mask, random: np.random.Generator) -> Forest:
     """Tree t learns from the rows `shown[:, t]`, until its leaves are pure. Each must see some row."""
+    # One entry for each row in each tree: the row, and its node within the layer that is being grown.
     members, nodes = np.divmod(random.permutation(np.flatnonzero(shown)), TREES)
     balance = np.array([1, (shown[~anomalous].sum() + 1) / shown[anomalous].sum()])
     layers, size, numbered = [], TREES, 0
@@ -114,9 +115,7 @@ def grow(rows: Floats, anomalous: Mask, shown: Mask, random: np.random.Generator
         slots = 2 * nodes + anomalous[members]
         counts = np.bincount(slots, minlength=2 * size).reshape(size, 2)
         shares = (counts[:, 1] + SMOOTHING * prior) / (counts.sum(axis=1) + SMOOTHING)
-        # One member of each class: the last written, from alternate ends so that it changes.
-        pairs, order = np.zeros((size, 2), int), slice(None, None, (-1) ** depth)
-        pairs.flat[slots[order]] = members[order]
+        pairs = _one_of_each_class(members, slots, size, backwards=depth % 2 == 1)
         split = (counts.min(axis=1) > 0) & (depth < MAX_DEPTH)
         split[split] = (rows[pairs[split, 0]] != rows[pairs[split, 1]]).any(axis=1)
 
@@ -133,6 +132,14 @@ def grow(rows: Floats, anomalous: Mask, shown: Mask, random: np.random.Generator
         column[split], cut[split], child[split] = columns, cuts, numbered + np.arange(0, size, 2)
         nodes = 2 * nodes + (rows[members, columns[nodes]] > cuts[nodes])
     return Forest(*map(np.concatenate, zip(*layers, strict=True)))
+
+
+def _one_of_each_class(members: Ints, slots: Ints, nodes: int, *, backwards: bool) -> Ints:
+    """Shape (nodes, 2). The last one written stays, so going `backwards` picks another."""
+    pairs = np.zeros((nodes, 2), int)
+    order = slice(None, None, -1 if backwards else 1)
+    pairs.flat[slots[order]] = members[order]
+    return pairs
 
 
 def _candidates(rows: Floats, pairs: Ints, random: np.random.Generator) -> tuple[Ints, Floats]:

@@ -1,6 +1,7 @@
 """Which training rows the automatic SVDD learns from, and how much each of them counts."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from anomaly_cli.core.arrays import TINY, Floats, Ints, Mask, positions_by_value, squared_distances
 from anomaly_cli.core.tabular.detectors.clustering import CLUSTER_ROWS
@@ -18,25 +19,34 @@ APART = 6.0  # clusters that are so many deviations from each other are differen
 def worth_learning(rows: Floats, contamination: float) -> Mask:
     """All but the isolated rows. One row of a small outlying clump stays, to make it rare but not unknown.
 
-    Those left out lie farthest outside the neighbourhood of their densest neighbour. None has an ordinary
-    density ratio, as the rows of one host in a fleet do.
+    The rows of one host in a fleet have an ordinary density, and so are not isolated.
     """
     count, width = rows.shape
     distances = squared_distances(rows, rows).astype(np.float32)
-    ranks = np.minimum([2, max(2, int(CROWD * count))], count - 1)
-    nearest = np.sort(np.partition(distances, ranks[1], axis=1)[:, : ranks[1] + 1], axis=1)[:, ranks]
-    reach = nearest[:, 1]
-    anchor = np.where(distances <= reach[:, None], reach, np.inf).argmin(axis=1)
-    outside = distances[np.arange(count), anchor] - reach[anchor]
-    outside[(nearest < ORDINARY * np.median(nearest, axis=0)).all(axis=1)] = 0
-    kept = outside <= max(TINY, np.sort(outside)[int(np.ceil((1 - contamination) * (count - 1)))])
-    covered, isolated = kept.copy(), np.flatnonzero(~kept)
-    near = distances[isolated] < CLUMP * width
-    for at in np.flatnonzero(near.sum(axis=1) > 1):
-        if not covered[isolated[at]]:
+    isolation = _isolation(distances)
+    last_kept = int(np.ceil((1 - contamination) * (count - 1)))
+    kept = isolation <= max(TINY, np.sort(isolation)[last_kept])
+
+    isolated = np.flatnonzero(~kept)
+    alike = distances[isolated] < CLUMP * width
+    represented = kept.copy()
+    for at in np.flatnonzero(alike.sum(axis=1) > 1):
+        if not represented[isolated[at]]:
             kept[isolated[at]] = True
-            covered |= near[at]
+            represented |= alike[at]
     return np.asarray(kept)
+
+
+def _isolation(distances: NDArray[np.float32]) -> NDArray[np.float32]:
+    """How far each row lies outside the neighbourhood of its densest neighbour; 0 at an ordinary density."""
+    count = len(distances)
+    second, crowd = np.minimum([2, max(2, int(CROWD * count))], count - 1)
+    nearest = np.sort(np.partition(distances, crowd, axis=1)[:, : crowd + 1], axis=1)[:, [second, crowd]]
+    radius = nearest[:, 1]  # of each row's neighbourhood, which holds a crowd
+    densest = np.where(distances <= radius[:, None], radius, np.inf).argmin(axis=1)
+    isolation = distances[np.arange(count), densest] - radius[densest]
+    ordinary = (nearest < ORDINARY * np.median(nearest, axis=0)).all(axis=1)
+    return np.where(ordinary, 0, isolation)
 
 
 def modes(rows: Floats, clusters: Clusters) -> Ints:
