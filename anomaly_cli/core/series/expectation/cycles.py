@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, positions_by_value
-from anomaly_cli.core.series.expectation.folding import pattern_of
+from anomaly_cli.core.arrays import Floats, Ints, Mask, positions_by_value
+from anomaly_cli.core.series.expectation.folding import Learnt, pattern_of
 from anomaly_cli.core.series.expectation.grids import Extent, Grid, Table
 from anomaly_cli.core.series.panel import Panel
 from anomaly_cli.core.series.windows import Array, quantiles, zero_filled
 
 SEARCHED_ROWS = 16_384
 PROMINENCE = 0.4  # of a peak of the autocorrelation, over the trough before it
+STEADY = 0.8  # of the first peak; see `_refined`
 AS_HIGH = 0.03  # peaks that differ by less are equally good
 
 
@@ -35,17 +36,17 @@ class Cycles:
         return self.entries.at(groups, slots)
 
 
-def learn_cycles(panel: Panel, extent: Extent, rest: Array) -> tuple[Cycles, Array, bool]:
-    """Of what the other patterns leave. Also each row's centre as held out, and whether any is proven."""
+def learn_cycles(panel: Panel, extent: Extent, rest: Array) -> Learnt[Cycles]:
+    """Of what the other patterns leave."""
     shape = rest.shape[:2]
     size = min(SEARCHED_ROWS, rest.shape[-1])
     start = extent.last - (size - 0.5) * extent.step
     places = (panel.times.instants - start[:, None]) / extent.step[:, None]
     grid = Grid.of(places, size)
     regular = grid.laid(rest)
-    lags = _periods(regular)
+    lags, steady = _periods(regular)
 
-    slots = np.maximum(lags.round().astype(np.intp), 1)
+    slots = np.where(steady, lags.round().astype(np.intp), 1)
     entries = np.zeros((len(lags), slots.max()), np.float32)
     optimism, proven = np.zeros(regular.shape, np.float32), False
     for count, lines in positions_by_value(slots):
@@ -54,8 +55,7 @@ def learn_cycles(panel: Panel, extent: Extent, rest: Array) -> tuple[Cycles, Arr
             proven |= sure
     period = lags.reshape(shape) * extent.step[:, None]
     cycles = Cycles(start, period, slots.reshape(shape), Table.of(entries, shape))
-    centre = cycles.centre(np.arange(shape[0]), panel.times.instants)
-    return cycles, centre + grid.at_rows(optimism) if cycles.entries else centre, proven
+    return Learnt(cycles, grid.at_rows(optimism) if cycles.entries else np.zeros(1, np.float32), proven)
 
 
 def _folded(regular: Array, lags: Floats, count: int) -> tuple[Array, Array, bool]:
@@ -76,43 +76,55 @@ def _folded(regular: Array, lags: Floats, count: int) -> tuple[Array, Array, boo
     return found.entries[:, 0], optimism[:, 0], bool(found.proven.any())
 
 
-def _periods(regular: Array) -> Floats:
-    """In rows: the first lag at which the autocorrelation has its highest peak, or 0."""
-    lags = np.zeros(len(regular))
+def _periods(regular: Array) -> tuple[Floats, Mask]:
+    """In rows, the first lag at which the autocorrelation has its highest peak, or 0; and if it is steady."""
+    lags, steady = np.zeros(len(regular)), np.zeros(len(regular), bool)
     if regular.shape[-1] < 12:
-        return lags
-    correlation = _autocorrelation(regular)
+        return lags, steady
+    present = ~np.isnan(regular)
+    correlation = _autocorrelation(_softened(regular))
     near = correlation[:, : regular.shape[-1] // 3 + 1]
     inner = near[:, 1:-1]
     trough = np.minimum.accumulate(inner, axis=-1)
-    rows = np.count_nonzero(~np.isnan(regular), axis=-1, keepdims=True)
+    chance = 4 / np.sqrt(present.sum(axis=-1, keepdims=True))
     peaked = (inner > near[:, :-2]) & (inner >= near[:, 2:]) & (inner - trough > PROMINENCE)
-    heights = np.where(peaked & (inner > np.maximum(PROMINENCE / 2, 4 / np.sqrt(rows))), inner, 0)
+    heights = np.where(peaked & (inner > np.maximum(PROMINENCE / 2, chance)), inner, 0)
     highest = heights.max(axis=-1)
-    for line in np.flatnonzero(highest):
-        lags[line] = _refined(correlation[line], 1 + int(np.argmax(heights[line] >= highest[line] - AS_HIGH)))
-    return lags
+    lines = np.flatnonzero(highest)
+    for line, overlap in zip(lines, _autocorrelation(present[lines].astype(np.float32)), strict=True):
+        lag = 1 + int(np.argmax(heights[line] >= highest[line] - AS_HIGH))
+        lags[line], steady[line] = _refined(correlation[line] / np.maximum(overlap, 0.1), lag)
+    return lags, steady
 
 
-def _autocorrelation(regular: Array) -> Array:
-    """Up to half the length. Large values are softened, so that an outage does not drown a cycle."""
+def _softened(regular: Array) -> Array:
+    """About a mean of 0, and with large values drawn in, so that an outage does not drown a cycle."""
     low, middle, high = (each[:, None] for each in quantiles(regular[:, ::3], 0.02, 0.5, 0.98))
     softened = np.arcsinh((regular - middle) / (high - low + np.float32(1e-3)))
     present = np.count_nonzero(~np.isnan(softened), axis=-1, keepdims=True).astype(np.float32)
-    centred = zero_filled(softened - zero_filled(softened).sum(axis=-1, keepdims=True) / present)
-    half = regular.shape[-1] // 2
-    padded = 3 << (half.bit_length())
+    return zero_filled(softened - zero_filled(softened).sum(axis=-1, keepdims=True) / present)
+
+
+def _autocorrelation(centred: Array) -> Array:
+    """Up to half the length."""
+    half = centred.shape[-1] // 2
+    padded = 3 << (half - 1).bit_length()
     spectrum = np.fft.rfft(centred, padded)
     products = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, padded)[:, :half]
     return np.asarray(products / (products[:, :1] + np.float32(1e-20)))
 
 
-def _refined(correlation: Array, lag: int) -> float:
-    """The period to a fraction of a row, from the peaks at 2, 4, 8 … periods. Whole rows win a tie."""
-    peak, periods, reach = lag, 1, max(lag // 4, 1)
+def _refined(correlation: Array, lag: int) -> tuple[float, bool]:
+    """The period to a fraction of a row, from the peaks at 2, 4, 8 … periods. Whole rows win a tie.
+
+    It is steady if those peaks stay nearly as high as the first. They fade if the phase wanders.
+    """
+    peak, periods, reach, lowest = lag, 1, max(lag // 4, 1), correlation[lag]
     while 2 * peak + reach < len(correlation):
         nearby = correlation[2 * peak - reach : 2 * peak + reach + 1]
         peak, periods = 2 * peak - reach + int(nearby.argmax()), 2 * periods
+        lowest = min(lowest, correlation[peak])
     whole = round(peak / periods)
     at_whole = correlation[min(whole * periods, len(correlation) - 1)]
-    return max(whole if at_whole >= correlation[peak] - AS_HIGH else peak / periods, 2)
+    period = whole if at_whole >= correlation[peak] - AS_HIGH else peak / periods
+    return max(period, 2), bool(lowest > STEADY * correlation[lag])

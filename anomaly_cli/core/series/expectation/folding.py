@@ -3,7 +3,8 @@
 Repeats are (lines, kinds, repeats, slots). A weekly pattern has seven kinds of day; a daily one has one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,18 @@ LUCK = 1.4  # divided by √cells, a gain that independent rows almost never rea
 CLEAR = 3  # times the noise: what stands out this far is no accident
 
 
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True)
+class Learnt(Generic[Part]):
+    """A part of the expectation, as learnt from one panel."""
+
+    part: Part
+    optimism: Array  # added to a training row's centre, it gives the centre that was learnt without that row
+    proven: bool
+
+
 @dataclass(frozen=True)
 class Pattern:
     entries: Array  # (lines, kinds, slots); 0 where the pattern does not pay
@@ -30,15 +43,21 @@ class Pattern:
     proven: Mask  # (lines,): it is more than the coincidence of a few repeats
 
 
-def pattern_of_kinds(days: Array, kinds: Ints, count: int) -> Pattern:
-    """Days are (lines, days, slots), each of a kind from 0 to `count` − 1."""
+def by_kind(days: Array, kinds: Ints, count: int) -> tuple[Array, Ints]:
+    """(lines, days, slots) as repeats, and which repeat each day is. Kinds go from 0 to `count` − 1."""
     order = np.argsort(kinds, kind="stable")
     repeat = np.empty(len(kinds), np.intp)
     repeat[order] = np.arange(len(kinds)) - np.searchsorted(kinds[order], kinds[order])
     repeats = np.full((len(days), count, max(repeat.max() + 1, 2), days.shape[-1]), np.nan, np.float32)
     repeats[:, kinds, repeat] = days
+    return repeats, repeat
+
+
+def pattern_of_kinds(days: Array, kinds: Ints, count: int) -> Pattern:
+    """With `held_out` in the shape of the days."""
+    repeats, repeat = by_kind(days, kinds, count)
     found = pattern_of(repeats, np.arange(repeats.shape[2]) % 2 == 0)
-    return Pattern(found.entries, found.held_out[:, kinds, repeat], found.gain, found.proven)
+    return replace(found, held_out=found.held_out[:, kinds, repeat])
 
 
 def pattern_of(repeats: Array, first_half: Mask) -> Pattern:
@@ -69,7 +88,8 @@ def pattern_of(repeats: Array, first_half: Mask) -> Pattern:
     sharp = (agreed > CLEAR * large) & (cells.sum(axis=-1) > 50)[:, None, None]
     kept = broad | sharp | np.roll(sharp, 1, axis=-1) | np.roll(sharp, -1, axis=-1)
     sure = broad | sharp & ((count > 4) | (agreed > CLEAR * rare))
-    return Pattern(whole * kept, held_out * kept[:, :, None], np.nan_to_num(overall), sure.any(axis=(1, 2)))
+    gain = (gain * kept.any(axis=-1)).sum(axis=-1)
+    return Pattern(whole * kept, held_out * kept[:, :, None], gain, sure.any(axis=(1, 2)))
 
 
 def pays(gain: Array, cells: Array) -> Mask:

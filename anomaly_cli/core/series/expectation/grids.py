@@ -44,7 +44,7 @@ class Extent:
 
 @dataclass(frozen=True)
 class Grid:
-    """The cell that each row falls in. Of several rows in one cell, the last stands for all."""
+    """The cell that each row falls in."""
 
     cells: Ints  # (groups, rows); `size` for a row that is off the grid
     size: int
@@ -55,10 +55,18 @@ class Grid:
         return cls(np.where((places >= 0) & (places < size), places, size).astype(np.intp), size)
 
     def laid(self, values: Array) -> Array:
-        """(groups, features, rows) as (lines, cells), with NaN where no row fell."""
+        """(groups, features, rows) as (lines, cells), with the last row in each cell, or NaN."""
         grid = np.full((len(values) * values.shape[1], self.size + 1), np.nan, values.dtype)
         grid.ravel()[self._flat(values.shape[1])] = values
         return grid[:, :-1]
+
+    def means(self, values: Array) -> Array:
+        """The same, with the mean of the rows in each cell."""
+        cells, present = self._flat(values.shape[1]).ravel(), ~np.isnan(values).ravel()
+        size = len(values) * values.shape[1] * (self.size + 1)
+        sums = np.bincount(cells[present], values.ravel()[present], size)
+        means = sums / np.bincount(cells[present], minlength=size)
+        return means.reshape(-1, self.size + 1)[:, :-1].astype(np.float32)
 
     def at_rows(self, grid: Array) -> Array:
         """The reverse, with 0 for the rows that are off the grid."""
@@ -106,6 +114,10 @@ class Table:
             entries.append(np.pad(part.entries[1:], ((0, 0), (0, slots - part.entries.shape[1]))))
             count += len(part.entries) - 1
         return cls(np.concatenate(indexes)[order], np.concatenate(entries))
+
+    def plus(self, entries: Array) -> "Table":
+        """With those of every line added."""
+        return Table.of(self.entries[self.index.ravel()] + entries, self.index.shape)
 
     def at(self, groups: Ints, slots: Ints) -> Array:
         """`slots` is (groups, 1 or features, rows). The result broadcasts to (groups, features, rows)."""

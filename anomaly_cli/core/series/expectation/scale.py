@@ -6,12 +6,12 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.columns import HUGE
+from anomaly_cli.core.series.expectation.dates.days import YEAR
 from anomaly_cli.core.series.expectation.grids import Extent, Grid
 from anomaly_cli.core.series.panel import Panel
 from anomaly_cli.core.series.windows import Array, median, quantile, quantiles, zero_filled
 from anomaly_cli.core.times import DAY, WEEK, Times
 
-YEAR = 31_556_952
 LARGEST = 1e9  # of a scaled value, so that its square is far from overflow in single precision
 LARGEST_OF_CONSTANT = 100  # a constant has no unit, so any change of it counts as this many
 PARTS = 16  # of a history, which are compared to find a trend or growth
@@ -61,7 +61,7 @@ def learn_scale(panel: Panel, extent: Extent, may_warp: Mask) -> Scale:
     """`may_warp` marks the features that are neither logarithms already nor categories."""
     shape, groups = panel.values.shape[:2], np.arange(len(panel.values))
     parts, elapsed = _parts(panel, extent)
-    knee = np.where(may_warp, _knee(parts, extent), 0)
+    knee = np.where(may_warp, _knee(panel, parts, extent), 0)
     slope = _steady_slope(_warped(parts, knee), elapsed)
     zeros = np.zeros(shape)
     scale = Scale(knee, zeros, slope, extent.last, np.ones(shape), np.zeros(shape, bool))
@@ -118,5 +118,31 @@ def _steady_slope(parts: Floats, elapsed: Floats) -> Floats:
     return np.where(steady, slope, 0)
 
 
-def _knee(parts: Floats, extent: Extent) -> Floats:
-    return np.zeros(parts.shape[:2])
+def _knee(panel: Panel, parts: Floats, extent: Extent) -> Floats:
+    """Where swings grow with the level, about the size of the noise; elsewhere 0.
+
+    This is Tukey's spread-versus-level plot: the slope of log swing on log level, from part to part, is 1
+    if they are in proportion and 0 if not. Figures for days or months nearly always are, so for them it
+    takes evidence to say no; for finer rows it takes evidence, and a month of it, to say yes.
+    """
+    long_enough = (extent.span > 4 * WEEK)[:, None]
+    if not long_enough.any():
+        return np.zeros(parts.shape[:2])
+    low, level, high = quantiles(parts, 0.1, 0.5, 0.9)
+    x, y = np.log(level), np.log(high - low)
+    usable = np.isfinite(x + y)
+    count = usable.sum(axis=-1, keepdims=True)
+    x, y = (
+        np.where(usable, each - each.sum(axis=-1, where=usable, keepdims=True) / count, 0) for each in (x, y)
+    )
+    slope = np.vecdot(x, y) / np.vecdot(x, x)
+    left = y - slope[..., None] * x
+    error = np.sqrt(np.vecdot(left, left) / (count[..., 0] - 2) / np.vecdot(x, x))
+    coarse = (extent.step > 0.9 * DAY)[:, None]
+    grows = np.where(coarse, ~(slope + 2 * error < 0.5), slope - 2 * error > 0.5)
+
+    noise = median(np.abs(np.diff(panel.values, 2)))
+    # Where the noise is tiny, the bend that a logarithm gives to a straight trend would drown it.
+    noisy = noise > median(level) / 100
+    positive = ~(np.fmin.reduce(low, axis=-1) < 0) & (np.fmin.reduce(level, axis=-1) > 0)
+    return np.where(grows & long_enough & noisy & positive, noise, 0)

@@ -1,25 +1,17 @@
 """What follows the clock: the daily and weekly patterns, and how far rows stray from them at each hour."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints
-from anomaly_cli.core.series.expectation.folding import (
-    CLEAR,
-    denoised,
-    pattern_of_kinds,
-    running_median,
-    typical,
-)
+from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.series.expectation.dates.days import LEVEL_DAYS, SUNDAY, days_of, working
+from anomaly_cli.core.series.expectation.folding import Learnt, pattern_of_kinds, running_median, typical
 from anomaly_cli.core.series.expectation.grids import Extent, Grid, Table
+from anomaly_cli.core.series.expectation.spread import hour_spread, leeway, weekday_spread
 from anomaly_cli.core.series.panel import Panel
-from anomaly_cli.core.series.windows import Array, median, quantile, zero_filled
-from anomaly_cli.core.times import DAY, HOUR, WEEK
-
-SATURDAY, SUNDAY = 2, 3  # days are counted from 1970, which began on a Thursday
-LEEWAY = 1.5 * HOUR  # a job that starts within this of its usual time is on time
-FEWEST_DAYS = 5  # to tell a habit of some hour from an accident
+from anomaly_cli.core.series.windows import Array, median, zero_filled
+from anomaly_cli.core.times import DAY, WEEK
 
 
 @dataclass(frozen=True)
@@ -35,6 +27,10 @@ class Week:
     hour_spread: Table  # less 1, for each slot of a day
     weekday_spread: Table  # less 1, for each day of a week
 
+    @property
+    def patterned(self) -> Mask:
+        return self.daily.kept | self.weekly.kept
+
     def slots(self, groups: Ints, clock: Floats) -> Ints:
         """Of a week: (groups, 1, rows)."""
         places = _places(zero_filled(clock), self.phase[groups], self.each_day)
@@ -43,6 +39,19 @@ class Week:
     def centre(self, groups: Ints, slots: Ints) -> Array:
         return np.asarray(self.daily.at(groups, slots % self.each_day) + self.weekly.at(groups, slots))
 
+    def plus(self, weeks: Array) -> "Week":
+        """With patterns of (groups, features, slots of a week) added."""
+        days = weeks.reshape(-1, 7, self.each_day)
+        daily = np.median(days, axis=1)
+        weekly = (days - daily[:, None]).reshape(len(days), -1)
+        return replace(self, daily=self.daily.plus(daily), weekly=self.weekly.plus(weekly))
+
+    def to_sunday(self, groups: Ints, clock: Floats) -> Array:
+        """What a Sunday adds to the centre, at the same time of day."""
+        sunday = clock + (SUNDAY - days_of(clock) % 7) * DAY
+        then, now = (self.weekly.at(groups, self.slots(groups, each)) for each in (sunday, clock))
+        return np.asarray(then - now)
+
     def spread(self, groups: Ints, slots: Ints) -> Array:
         days, hours = np.divmod(slots, self.each_day)
         return np.asarray(
@@ -50,41 +59,43 @@ class Week:
         )
 
 
-def learn_week(panel: Panel, extent: Extent, scaled: Array, each_day: int) -> tuple[Week, Array, bool]:
-    """Also each row's centre as learnt from other days, and whether any pattern is beyond chance."""
+def learn_week(panel: Panel, extent: Extent, scaled: Array, each_day: int) -> Learnt[Week]:
+    """First what all days share, then what weekends add to that, then what each weekday adds."""
     shape = scaled.shape[:2]
     phase = _phase(panel.times.clock, np.minimum(extent.step, DAY / each_day))
     grid, weekdays = _latest_days(panel, extent, phase, each_day)
     days = grid.laid(scaled).reshape(-1, len(weekdays), each_day)
-    days = days - _levels(days)
+    rest = days - _levels(days)
+    optimism = np.zeros_like(rest)
+    proven = np.zeros(len(rest), bool)
 
-    def shown(period: float, repeats: float) -> Array:
-        """The lines whose history is fine and long enough for a pattern."""
+    def take_out(kinds: Ints, period: float, repeats: float) -> Array:
+        """The entries for each weekday, for the lines whose history is fine and long enough."""
         able = (extent.step < period / 1.9) & (extent.span >= repeats * period - extent.step / 2)
-        return np.flatnonzero(able.repeat(shape[1]))
-
-    rest, errors, proven = days.copy(), days.copy(), False
-    daily, weekly = np.zeros((2, len(days), 7, each_day), np.float32)
-    weekend = np.isin(np.arange(7), (SATURDAY, SUNDAY)).astype(np.intp)
-    for entries, kinds, lines in (
-        (daily, np.zeros(7, np.intp), shown(DAY, 2)),
-        (weekly, weekend, shown(WEEK, 1)),
-        (weekly, np.arange(7), shown(WEEK, 1.5)),
-    ):
+        lines = np.flatnonzero(able.repeat(shape[1]))
+        entries = np.zeros((len(rest), 7, each_day), np.float32)
         if len(lines):
             found = pattern_of_kinds(rest[lines], kinds[weekdays], kinds.max() + 1)
-            errors[lines] = np.where(found.held_out != 0, rest[lines] - found.held_out, errors[lines])
-            rest[lines] -= found.entries[:, kinds[weekdays]]
-            entries[lines] += found.entries[:, kinds]
-            proven |= bool(found.proven.any())
+            entries[lines] = found.entries[:, kinds]
+            proven[lines] |= found.proven
+            kept = found.entries.any(axis=(1, 2))
+            lines, held_out = lines[kept], found.held_out[kept]
+            fitted = entries[lines][:, weekdays]
+            optimism[lines] = np.where(held_out != 0, held_out - fitted, optimism[lines])
+            rest[lines] -= fitted
+        return entries
 
-    above, below = _leeway(errors), _leeway(-errors)
-    sizes = np.abs(errors - errors.clip(-below[:, None], above[:, None]))
-    tables = daily[:, 0], weekly, above, below, _hour_spread(sizes) - 1, _weekday_spread(sizes, weekdays) - 1
+    daily = take_out(np.zeros(7, np.intp), DAY, 2)[:, 0]
+    weekly = take_out(working(np.arange(7)).astype(np.intp), WEEK, 1)
+    above, below = leeway(rest), leeway(-rest)
+    wandering = above.any(axis=-1) | below.any(axis=-1)
+    rest[wandering] -= rest[wandering].clip(-below[wandering, None], above[wandering, None])
+    weekly += take_out(np.arange(7), WEEK, 1.5)
+
+    sizes = np.abs(rest - optimism)
+    tables = daily, weekly, above, below, hour_spread(sizes) - 1, weekday_spread(sizes, weekdays) - 1
     week = Week(each_day, phase, *(Table.of(entries, shape) for entries in tables))
-    groups = np.arange(shape[0])
-    centre = week.centre(groups, week.slots(groups, panel.times.clock))
-    return week, centre + grid.at_rows(zero_filled(rest - errors)), proven
+    return Learnt(week, grid.at_rows(optimism), bool(proven.any()))
 
 
 def _places(clock: Floats, phase: Floats, each_day: int) -> Floats:
@@ -115,61 +126,7 @@ def _latest_days(panel: Panel, extent: Extent, phase: Floats, each_day: int) -> 
 def _levels(days: Array) -> Array:
     """For each day, the median of the days round it, so that a change of level does not blur a pattern."""
     if days.shape[-1] == 1:
-        return running_median(days[..., 0], 3 * 7)[..., None]
+        return running_median(days[..., 0], LEVEL_DAYS)[..., None]
     overall = median(days.reshape(len(days), -1))
     levels = median(days - typical(days)[:, None]) + overall[:, None]
     return running_median(levels, 7)[..., None]
-
-
-def _leeway(errors: Array) -> Array:
-    """For each slot, the height of a peak that comes near it on most days, though not always at it."""
-    lines, _, each_day = errors.shape
-    leeway = np.zeros((lines, each_day), np.float32)
-    if each_day < 24 or errors.shape[1] < FEWEST_DAYS:
-        return leeway
-    blocks = min(each_day, 96)
-    starts = np.arange(blocks) * each_day // blocks
-    peaks = np.fmax.reduceat(errors, starts, axis=-1)
-    nearby = _widened(peaks, round(LEEWAY / DAY * blocks))
-    most_days, high = typical(nearby, 0.4), typical(nearby, 0.9)
-    habit = most_days > CLEAR * np.maximum(median(most_days), 1e-3)[:, None]
-    habit &= (np.count_nonzero(~np.isnan(peaks).all(axis=-1), axis=-1) >= FEWEST_DAYS)[:, None]
-    seen = _widened(np.fmax.reduce(peaks, axis=1), 1) > most_days / 2
-    return np.where(habit & seen, high, 0).repeat(np.diff(starts, append=each_day), axis=-1)
-
-
-def _widened(values: Array, reach: int) -> Array:
-    """The largest value within `reach` slots, round the clock."""
-    for _ in range(reach):
-        values = np.fmax(values, np.fmax(np.roll(values, 1, axis=-1), np.roll(values, -1, axis=-1)))
-    return values
-
-
-def _hour_spread(sizes: Array) -> Array:
-    """How far off the pattern is on its worse days, at each time of day."""
-    if sizes.shape[1] < 2 or sizes.shape[2] == 1:
-        return np.ones((len(sizes), sizes.shape[2]), np.float32)
-    first, second = typical(sizes[:, ::2], 0.8), typical(sizes[:, 1::2], 0.8)
-    return _relative(denoised(typical(sizes, 0.8), first - second), first, second)
-
-
-def _weekday_spread(sizes: Array, weekdays: Ints) -> Array:
-    if len(weekdays) < 4 * 7:
-        return np.ones((len(sizes), 7), np.float32)
-    days = quantile(sizes, 0.8)
-    weeks = np.pad(days, ((0, 0), (weekdays[0], 6 - weekdays[-1])), constant_values=np.nan)
-    weeks = weeks.reshape(len(days), -1, 7)
-    return _relative(typical(weeks, 0.8), typical(weeks[:, ::2], 0.8), typical(weeks[:, 1::2], 0.8))
-
-
-def _relative(spread: Array, first: Array, second: Array) -> Array:
-    """The spread about a mean of 1, if two halves of the days agree on it.
-
-    It is taken halfway to its mean, so that no hour is judged by a spread of nothing.
-    """
-    first, second = (half - half.mean(axis=-1, keepdims=True) for half in (first, second))
-    correlation = np.vecdot(first, second) / np.sqrt(np.vecdot(first, first) * np.vecdot(second, second))
-    agreed = np.arctanh(correlation.clip(-0.999, 0.999)) * np.sqrt(max(spread.shape[-1] - 3, 0)) > CLEAR
-    spread = np.maximum(spread, 0)
-    relative = np.nan_to_num(spread / spread.mean(axis=-1, keepdims=True), nan=1)
-    return np.where(agreed[:, None], (1 + relative) / 2, 1)

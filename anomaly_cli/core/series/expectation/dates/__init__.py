@@ -1,0 +1,1 @@
+"""What depends on the date: the day of the month, the time of year, holidays and summer time."""

@@ -1,0 +1,131 @@
+"""An expectation in words: for the reason of a row, and for the summary of a model."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Mask
+from anomaly_cli.core.columns import Columns
+from anomaly_cli.core.series.expectation.dates.days import MONTH, YEAR, days_of
+from anomaly_cli.core.series.expectation.dates.holidays import occasion_words, occasions_of
+from anomaly_cli.core.series.expectation.dates.month import FEWEST_MONTHS
+from anomaly_cli.core.series.expectation.dates.summer_time import possible_shifts
+from anomaly_cli.core.series.expectation.dates.year import FEWEST_YEARS
+from anomaly_cli.core.series.expectation.parts import Parts
+from anomaly_cli.core.times import DAY, WEEK
+from anomaly_cli.core.words import duration_words, listed
+
+# Each pattern's name and period, and how many of them it takes to learn.
+_SEASONS = (
+    ("daily", DAY, 2, "days"),
+    ("weekly", WEEK, 2, "weeks"),
+    ("monthly", MONTH, FEWEST_MONTHS, "months"),
+    ("yearly", YEAR, FEWEST_YEARS, "years"),
+)
+_WRITABLE = -6e10, 2.5e11  # the clocks that a date can be written for
+
+
+def when(parts: Parts, group: int, feature: int, clock: float) -> str | None:
+    if not _WRITABLE[0] < clock < _WRITABLE[1]:
+        return None
+    moment, clocks = datetime(1970, 1, 1) + timedelta(seconds=clock), np.array([[clock]])
+    words = [_day_words(parts, group, feature, moment, clocks)]
+    if parts.week.each_day > 1 and parts.week.patterned[group, feature]:
+        words.append(f"at {moment:%H:%M}")
+    text = " ".join(filter(None, words))
+    if _near_a_shifted_edge(parts, group, feature, clocks):
+        return f"{text}; if the clocks have changed, fit with --timezone"
+    return text or None
+
+
+def _day_words(parts: Parts, group: int, feature: int, moment: datetime, clocks: Floats) -> str:
+    groups, days, holidays = np.array([group]), days_of(clocks), parts.holidays
+    occasions = occasions_of(holidays.calendar, days)[:, None]
+    to_sunday = parts.week.to_sunday(groups, clocks)
+    effect, leeway = (
+        holidays.effect(groups, occasions, to_sunday),
+        holidays.leeway(groups, occasions, to_sunday),
+    )
+    if effect[0, feature, 0] or leeway[0, feature, 0]:
+        return occasion_words(holidays.calendar, occasions.item())
+    hours = parts.week.slots(groups, clocks)[:, 0]
+    if parts.month.entries and parts.month.centre(groups, days, hours)[0, feature, 0]:
+        last = (moment + timedelta(days=1)).day == 1
+        return "on the last day of the month" if last else f"on day {moment.day} of the month"
+    weekday = f"on a {moment:%A}" if parts.week.weekly.kept[group, feature] else ""
+    month = f"in {moment:%B}" if parts.year.kept[group, feature] else ""
+    return f"{weekday} {month}".strip()
+
+
+def _near_a_shifted_edge(parts: Parts, group: int, feature: int, clocks: Floats) -> bool:
+    """Whether summer time may have begun or ended, and would change what is expected by half a unit."""
+    if parts.utc_day is None:
+        return False
+    groups, shifts = np.array([group]), [0, *possible_shifts(parts.utc_day, days_of(clocks))]
+    centres = parts.week.centre(groups, parts.week.slots(groups, clocks + shifts))
+    return bool(np.ptp(centres[0, feature]) > 0.5)
+
+
+def as_json(parts: Parts, columns: Columns) -> dict[str, Any]:
+    seasons = {
+        period for (_, period, _, _), lines in zip(_SEASONS, _seasonal(parts), strict=True) if lines.any()
+    }
+    return {
+        "seasons": sorted({*seasons, *_other_periods(parts)}),
+        "trends": _names(columns, parts.scale.slope != 0),
+        "holidays": parts.holidays.calendar.name,
+    }
+
+
+def summary(parts: Parts, columns: Columns, span: float) -> Iterator[tuple[str, str]]:
+    yield "seasons", _season_words(parts, columns, span)
+    if name := parts.holidays.calendar.name:
+        origin = "" if columns.holidays else ", found from the history"
+        if parts.holidays.known:
+            yield "holidays", f"{name}{origin} (each has its own expectation)"
+        else:
+            yield "holidays", f"{name} (each may look like a Sunday; learning them takes a year of days)"
+    if names := _names(columns, parts.scale.slope != 0):
+        yield "trends", f"{', '.join(names)} (a steady change is normal)"
+    if names := _names(columns, parts.scale.knee > 0):
+        yield "growth", f"{', '.join(names)} (judged in proportion to the level)"
+    if parts.utc_day is not None and parts.week.patterned.any():
+        yield "clock", "UTC; patterns may move by an hour with summer time, unless --timezone says where"
+
+
+def _season_words(parts: Parts, columns: Columns, span: float) -> str:
+    seasonal = list(zip(_SEASONS, _seasonal(parts), strict=True))
+    words = [
+        f"{name} in {listed(_names(columns, lines), 8)}" for (name, *_), lines in seasonal if lines.any()
+    ]
+    for period in _other_periods(parts):
+        lines = parts.cycles.entries.kept & (parts.cycles.period.round(3) == period)
+        words.append(f"every {duration_words(period)} in {listed(_names(columns, lines), 8)}")
+    words = words or ["none found"]
+    for (name, period, fewest, noun), lines in seasonal:
+        possible = period > 2 * parts.step and (period <= WEEK or parts.step < 1.5 * DAY or period == YEAR)
+        if possible and span < 0.92 * fewest * period and not lines.any():
+            return "; ".join(
+                [*words, f"too little history for a {name} pattern, which takes {fewest} {noun}"]
+            )
+    return "; ".join(words)
+
+
+def _seasonal(parts: Parts) -> list[Mask]:
+    """The lines that have each of the `_SEASONS`. A job that wanders is a daily pattern too."""
+    week = parts.week
+    daily = week.daily.kept | week.above.kept | week.below.kept
+    return [daily, week.weekly.kept, parts.month.entries.kept, parts.year.kept]
+
+
+def _other_periods(parts: Parts, most: int = 3) -> list[float]:
+    """The commonest, in seconds."""
+    periods, counts = np.unique(parts.cycles.period[parts.cycles.entries.kept].round(3), return_counts=True)
+    commonest = np.sort(periods[np.argsort(-counts, kind="stable")[:most]]).tolist()
+    return [int(period) if period.is_integer() else period for period in commonest]
+
+
+def _names(columns: Columns, lines: Mask) -> list[str]:
+    return [columns.names[at] for at in np.unique(columns.owners[lines.any(axis=0)])]
