@@ -20,7 +20,7 @@ lint: .venv/has-dev
 
 reference: .venv/has-dev
 	{ printf '# Commands\n\nThese are the help texts, as `make reference` writes them.\n'; \
-	for name in fit watch tune score evaluate scan inspect; do \
+	for name in fit watch status accept tune score evaluate scan inspect; do \
 		printf '\n## %s\n\n```text\n' $$name; COLUMNS=112 .venv/bin/anomaly $$name -h; echo '```'; \
 	done; } > docs/commands.md
 

@@ -15,11 +15,13 @@ from typing import NoReturn
 import click
 
 from anomaly_cli import __version__
+from anomaly_cli.commands.accept import accept
 from anomaly_cli.commands.evaluate import evaluate
 from anomaly_cli.commands.fit import fit
 from anomaly_cli.commands.inspect import inspect
 from anomaly_cli.commands.scan import scan
 from anomaly_cli.commands.score import score
+from anomaly_cli.commands.status import status
 from anomaly_cli.commands.tune import tune
 from anomaly_cli.commands.watch import watch
 from anomaly_cli.core.errors import UserError
@@ -35,7 +37,7 @@ _libc = ctypes.PyDLL(None)
 
 
 @click.group(
-    commands=[fit, watch, tune, score, evaluate, scan, inspect],
+    commands=[fit, watch, status, accept, tune, score, evaluate, scan, inspect],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog="\b\nExample:\n  anomaly fit last-week.csv -o model.npz\n"
     "  anomaly score model.npz today.csv --only-anomalies --explain",

@@ -1,9 +1,6 @@
 """Why a row was flagged."""
 
 from dataclasses import dataclass
-from typing import Any
-
-from anomaly_cli.core.stored import require
 
 MOST_REASONS = 3
 
@@ -19,11 +16,5 @@ class Reason:
     unchanged_seconds: float | None = None  # of a stuck value
     unit: str = ""  # of the column
     rule: str | None = None  # in an incident: the name of the rule that fired
-
-    @classmethod
-    def checked(cls, **stored: Any) -> "Reason":
-        """Raises ValueError or TypeError for what does not make one."""
-        require(all(isinstance(stored[name], cls.__annotations__[name]) for name in stored), "reason")
-        reason = cls(**stored)
-        require(reason.value == reason.value and 0 <= (reason.unchanged_seconds or 0) < 1e12, "reason")
-        return reason
+    limit: float | None = None  # of the rules file, which the value is past or on its way to
+    reached_in_seconds: float | None = None  # if on its way

@@ -3,6 +3,9 @@
 import hashlib
 from dataclasses import dataclass, field
 
+from anomaly_cli.core.alerts.records import Instant
+from anomaly_cli.core.alerts.rules import labels_of
+from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.reasons import Reason
 
 Key = tuple[str | None, float, str | None]
@@ -15,9 +18,9 @@ class Event:
     group: str | None  # None for the whole input
     kind: str  # spike, shift, noisy, stuck, drift, limit or silent
     row: int  # among those last followed, the one at which this became known
-    time: float
-    start: float
-    end: float | None = None
+    time: Instant
+    start: Instant
+    end: Instant | None = None
     outcome: str | None = None  # on closing: recovered or new_normal
     rows: int = 0
     peak_score: float | None = None
@@ -33,7 +36,7 @@ class Event:
 
     @property
     def key(self) -> Key:
-        """The same on all the lines of one group's incident. Each silent column has an incident of its own."""
+        """The same on all the lines of one group's incident. A silent column has an incident to itself."""
         silent_column = self.reasons[0].column if self.kind == "silent" else None
         return self.group, float(self.start), silent_column
 
@@ -44,10 +47,19 @@ class Shared:
 
     is_news: bool  # whether that event matters to someone who follows the whole
     groups: int
-    fleet: int  # how many groups there are in all
+    fleet: int | None  # how many groups there are in all, if that is known
+    changed: int  # how many have closed as the new normal
     worst: list[Event]  # the last word on its worst few groups
-    start: float
-    end: float | None
+    start: Instant
+    end: Instant | None
+
+
+def cause_of(reason: Reason, group: str | None, columns: Columns) -> str:
+    """What two groups must have in common to share an incident."""
+    measured = reason.column
+    if len(columns.names) == 1 and reason.direction != "silent":  # in the long form, the group says what
+        measured = labels_of(group, columns.by_columns).get("metric", measured)
+    return f"{reason.direction} {measured}"
 
 
 def own_id(event: Event) -> str:

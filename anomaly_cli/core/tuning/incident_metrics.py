@@ -12,6 +12,8 @@ from anomaly_cli.core.tuning.thresholds import Goal
 SLACK = 3  # rows by which an incident may miss an event: nobody labels to the row
 SENSITIVITIES = (2 ** (np.arange(-40, 7) / 4)).tolist()
 
+Span = tuple[float, float]  # the first instant and the last
+
 
 @dataclass(frozen=True)
 class Matches:
@@ -20,6 +22,8 @@ class Matches:
     delays: list[float] = field(default_factory=list)  # one for each event that was caught, in seconds
     normal_rows: int = 0
     covered_rows: int = 0  # normal ones inside an incident
+    missed: list[Span] = field(default_factory=list)  # the events that were not caught
+    false: list[Span] = field(default_factory=list)  # the false incidents
 
     @classmethod
     def of(cls, instants: Floats, anomalous: Mask, incidents: Ints) -> "Matches":
@@ -32,7 +36,9 @@ class Matches:
         normal = np.append(0, np.cumsum(~anomalous))
         delays = (instants[opened[earliest[caught]]] - instants[first[caught]]).clip(0).tolist()
         covered = (normal[last + 1] - normal[opened]).sum()
-        return cls(len(first), int(false.sum()), delays, int(normal[-1]), int(covered))
+        missed = _spans(instants, first[~caught], after[~caught] - 1)
+        false_spans = _spans(instants, opened[false], last[false])
+        return cls(len(first), len(false_spans), delays, int(normal[-1]), int(covered), missed, false_spans)
 
     @classmethod
     def total(cls, parts: Iterable["Matches"]) -> "Matches":
@@ -43,6 +49,8 @@ class Matches:
             [delay for part in parts for delay in part.delays],
             sum(part.normal_rows for part in parts),
             sum(part.covered_rows for part in parts),
+            [span for part in parts for span in part.missed],
+            [span for part in parts for span in part.false],
         )
 
     def figures(self) -> Figures:
@@ -55,22 +63,23 @@ class Matches:
 
     def merit(self, goal: Goal) -> tuple[float, ...]:
         """Higher is better. An incident that never closes catches everything, so calm counts too."""
-        caught, calm = len(self.delays), 1 - self.covered_rows / max(self.normal_rows, 1)
-        precision, recall = caught / max(caught + self.false_incidents, 1), caught / max(self.events, 1)
+        caught = len(self.delays)
+        calm = 1 - self.covered_rows / max(self.normal_rows, 1)
+        precision = caught / max(caught + self.false_incidents, 1)
+        recall = caught / max(self.events, 1)
         if goal.min_precision:
             worth = min(precision, goal.min_precision), recall * calm
         elif goal.min_recall:
             worth = min(recall, goal.min_recall), precision * calm
         else:
             weight = goal.beta**2
-            worth = (
-                0,
-                calm
-                * (1 + weight)
-                * caught
-                / max(weight * self.events + caught + self.false_incidents, 1e-12),
-            )
+            f_score = (1 + weight) * caught / max(weight * self.events + caught + self.false_incidents, 1e-12)
+            worth = 0, calm * f_score
         return *worth, -self.false_incidents
+
+
+def _spans(instants: Floats, firsts: Ints, lasts: Ints) -> list[Span]:
+    return list(zip(instants[firsts].tolist(), instants[lasts].tolist(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,6 @@ class IncidentFeedback:
 
 def _as_good(one: Matches, best: Matches) -> bool:
     longer = (one.covered_rows - best.covered_rows) / max(best.normal_rows, 1)
-    return (len(one.delays), one.false_incidents) == (
-        len(best.delays),
-        best.false_incidents,
-    ) and longer < 0.05
+    return (
+        len(one.delays) == len(best.delays) and one.false_incidents == best.false_incidents and longer < 0.05
+    )
