@@ -1,7 +1,7 @@
 """Dataclasses as JSON text, for the state file. What is read back is checked against their annotations."""
 
 import json
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
 from types import UnionType
@@ -22,7 +22,7 @@ def loaded(kind: Any, text: str) -> Any:
 
 
 def _as_dict(record: Any) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in _annotations(type(record))}
+    return {each.name: getattr(record, each.name) for each in fields(record)}
 
 
 @cache

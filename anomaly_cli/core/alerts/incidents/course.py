@@ -99,7 +99,7 @@ class Course:
         return is_measured(cell) and abs(cell.expected - self.reference) > self.width
 
     def discounted(self, cell: Cell) -> float:
-        """The cell's severity. To a level that has followed a fault, the way back looks like another fault."""
+        """The cell's severity. To a level that has followed a fault, the way back looks like another."""
         from_reference, from_level = abs(cell.observed - self.reference), abs(cell.observed - cell.expected)
         if self.level_has_followed(cell) and from_reference < from_level:
             return 0.0 if from_reference < self.width else cell.severity * from_reference / from_level

@@ -98,7 +98,7 @@ def _nearness(values: Floats, levels: Floats, paces: Floats, above: float, below
 def _trend(
     hours: Hours, instants: Floats, values: Floats, baselines: Floats, widths: Floats
 ) -> tuple[Floats, Floats]:
-    """For each row, the mean of the last whole hour and its steady pace in a second, or 0. Updates `hours`."""
+    """For each row, the last whole hour's mean, and its steady pace in a second or 0. Updates `hours`."""
     own_starts = np.maximum.accumulate(np.append(hours.starts[-1:], instants // HOUR * HOUR))[-len(values) :]
     starts, places = np.unique(np.append(hours.starts, own_starts), return_inverse=True)
     counts = np.bincount(places, np.append(hours.counts, np.ones(len(values))))

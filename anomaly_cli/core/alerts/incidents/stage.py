@@ -99,7 +99,7 @@ class Incidents:
         return events
 
     def _troubled_rows(self, readings: Readings) -> Iterator[Row]:
-        """Each alarming row, and those of its group after it until that is calm again. No other is visited."""
+        """Each alarming row, and those of its group after it until that is calm again."""
         codes, names = readings.groups.codes, readings.groups.names
         is_troubled = np.array([name in self._troubles for name in names], bool)
         is_alarming = readings.judged & (readings.row_severity > 1)
