@@ -6,20 +6,23 @@ from itertools import compress
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, positions_by_value
+from anomaly_cli.core.arrays import Floats, Ints, Mask, positions_by_value
 from anomaly_cli.core.groups import Groups, numbered
-from anomaly_cli.core.times import MINUTE, WEEK, Times
+from anomaly_cli.core.times import DAY, MINUTE, WEEK, Times
 
 RECENT_CELLS = 3_000_000  # shared by the groups, within the bounds on rows below
 RECENT_ROWS = (1024, 200_000)
 WAITING_CELLS = 1_000_000  # rows are dealt to their groups in batches of this size
-SEASON_SPAN = 5 * WEEK
+WEEKS_SPAN = 5 * WEEK  # before the recent rows, for daily and weekly patterns
+YEARS_SPAN = 3 * 366 * DAY  # and for holidays and the time of year
 
 
 class History:
-    """Of each group, the `recent` latest rows, and at most as many again from the five weeks before them.
+    """Of each group, the `recent` latest rows, and a sample of the older ones.
 
-    The older rows are the first of each interval of time, so the result does not depend on the rows' order.
+    The sample is at most as many rows again from the five weeks before them, and from 1 to 16 rows a day
+    from the three years before them. Each is the first of an interval of time, so the result does not
+    depend on the order of the rows.
     """
 
     def __init__(self, width: int, most: int = RECENT_ROWS[1]) -> None:
@@ -80,14 +83,26 @@ class History:
         recent = self.recent
         for tables in self._tables.values():
             rows = [table.shape[1] for table in tables]
-            if not slack or sum(rows) > max(recent, min(rows[0], 2 * recent)) + slack:
+            if not slack or sum(rows) > max(recent, min(rows[0], 3 * recent)) + slack:
                 table = np.concatenate(tables, axis=1)
-                tables[:] = [table.take(self._kept(table[0]), axis=1)]
+                tables[:] = [table.take(self._kept(table[0], table[1]), axis=1)]
 
-    def _kept(self, instants: Floats) -> Ints:
+    def _kept(self, instants: Floats, clock: Floats) -> Ints:
+        """Spans are counted back from the oldest recent row, which no single wrong date can move far."""
         order = np.argsort(instants, kind="stable")
         older, recent = order[: -self.recent], order[-self.recent :]
-        interval = MINUTE * 2 ** max(np.ceil(np.log2(SEASON_SPAN / MINUTE / self.recent)), 0)
-        intervals = np.floor(instants[older] / interval)
-        first = np.diff(intervals, prepend=-np.inf) > 0
-        return np.append(older[first & (intervals * interval > instants[recent[0]] - SEASON_SPAN)], recent)
+        if not len(older):
+            return recent
+        # Each interval is a power of two of the finest, so that rows can be thinned again as groups appear.
+        for_weeks = MINUTE * 2 ** max(np.ceil(np.log2(WEEKS_SPAN / MINUTE / self.recent)), 0)
+        for_years = DAY / 2 ** np.clip(np.floor(np.log2(self.recent / 2 / (YEARS_SPAN / DAY))), 0, 4)
+        kept = _firsts(instants[older], for_weeks, instants[recent[0]] - WEEKS_SPAN)
+        # If only one row of a day is kept, that of noon says the most about it.
+        kept |= _firsts(clock[older] + DAY / 2, for_years, clock[recent[0]] - YEARS_SPAN)
+        return np.append(older[kept], recent)
+
+
+def _firsts(times: Floats, interval: float, since: float) -> Mask:
+    """The first row of each interval that begins after `since`."""
+    intervals = np.floor(np.maximum.accumulate(times) / interval)
+    return (np.diff(intervals, prepend=-np.inf) > 0) & (intervals * interval > since)

@@ -5,8 +5,7 @@
 Arrays are (groups, features, rows). A line is one feature of one group.
 """
 
-from anomaly_cli.core.series.expectation.dates.countries import checked_country
 from anomaly_cli.core.series.expectation.learning import learn_expectation
 from anomaly_cli.core.series.expectation.model import Expectation, Expected
 
-__all__ = ["Expectation", "Expected", "checked_country", "learn_expectation"]
+__all__ = ["Expectation", "Expected", "learn_expectation"]

@@ -143,6 +143,11 @@ def _blurred(entries: Array, reach: int) -> Array:
     )
 
 
+def deviation(errors: Array) -> Array:
+    """The standard deviation if they are normal, and one that outliers do not sway if not. Never 0."""
+    return np.fmax(quantile(np.abs(errors), 0.68), 1e-3)
+
+
 def running_median(values: Array, width: int) -> Array:
     """Of the `width` values round each one, or of the first or last so many."""
     width = min(width, values.shape[-1])

@@ -14,7 +14,7 @@ from anomaly_cli.core.series.expectation.dates.month import FEWEST_MONTHS
 from anomaly_cli.core.series.expectation.dates.summer_time import possible_shifts
 from anomaly_cli.core.series.expectation.dates.year import FEWEST_YEARS
 from anomaly_cli.core.series.expectation.parts import Parts
-from anomaly_cli.core.times import DAY, WEEK
+from anomaly_cli.core.times import DAY, HOUR, WEEK
 from anomaly_cli.core.words import duration_words, listed
 
 # Each pattern's name and period, and how many of them it takes to learn.
@@ -105,12 +105,17 @@ def _season_words(parts: Parts, columns: Columns, span: float) -> str:
         words.append(f"every {duration_words(period)} in {listed(_names(columns, lines), 8)}")
     words = words or ["none found"]
     for (name, period, fewest, noun), lines in seasonal:
-        possible = period > 2 * parts.step and (period <= WEEK or parts.step < 1.5 * DAY or period == YEAR)
-        if possible and span < 0.92 * fewest * period and not lines.any():
-            return "; ".join(
-                [*words, f"too little history for a {name} pattern, which takes {fewest} {noun}"]
-            )
+        if _suits(period, parts.step) and span < 0.92 * fewest * period and not lines.any():
+            words.append(f"too little history for a {name} pattern, which takes {fewest} {noun}")
+            break
     return "; ".join(words)
+
+
+def _suits(period: float, step: float) -> bool:
+    """Whether someone with rows of this step could have that pattern, and might keep the history for it."""
+    if period in (WEEK, MONTH) and step > 1.5 * DAY:
+        return False
+    return period > 1.9 * step and (period <= WEEK or step >= HOUR)
 
 
 def _seasonal(parts: Parts) -> list[Mask]:

@@ -10,11 +10,13 @@ import numpy as np
 from anomaly_cli.core.arrays import Ints
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.series.expectation.dates.days import working, year_of
-from anomaly_cli.core.series.expectation.folding import CLEAR
+from anomaly_cli.core.series.expectation.folding import CLEAR, deviation
 from anomaly_cli.core.series.windows import Array, quantile, zero_filled
 from anomaly_cli.core.words import listed, quoted
 
 NONE = "none"
+FEWEST_HOLIDAYS = 4
+OUTSTANDING = 4  # deviations. A day that is further out counts as no further
 UNNAMED = "a holiday"
 
 
@@ -62,37 +64,43 @@ def checked_country(name: str) -> str:
 def find_country(days: Ints, departures: Array) -> str | None:
     """The one that clearly predicts which working days stand out, if any. `departures` is (lines, days)."""
     days, departures = days[working(days)], departures[:, working(days)]
-    noise = 1.25 * quantile(np.abs(departures), 0.58)[:, None]  # the deviation, if they were normal
-    standard = (departures / np.maximum(noise, 1e-3)).clip(-CLEAR - 1, CLEAR + 1)
-    standard = standard[np.count_nonzero(np.abs(standard) > CLEAR, axis=-1) >= 4]
+    standard = departures / deviation(departures)[:, None]
+    standard = standard[np.count_nonzero(np.abs(standard) > CLEAR, axis=-1) >= FEWEST_HOLIDAYS]
     if not len(standard):
-        return None
+        return None  # which spares nearly half a second
     import holidays
 
     years = range(year_of(days[0]), year_of(days[-1]) + 1)
     regions = holidays.list_supported_countries(include_aliases=False)
-    # Islands often keep the holidays of a large country, which then wins the tie.
+    # Islands often keep the holidays of a large country, which should win such a tie.
     countries = sorted(regions, key=lambda name: -len(regions[name]))
     country = _clearest({name: np.isin(days, list(_titles(name, years))) for name in countries}, standard)
     if country is None:
         return None
-    national = np.add.outer(list(_titles(country, years)), [-1, 0, 1])
+
+    # A region is named only if its own days, apart from those beside the country's, stand out as much.
+    national = list(_titles(country, years))
+    strength = quantile(np.abs(standard[:, np.isin(days, national)]), 0.75)[:, None]
+    beside = np.add.outer(national, [-1, 0, 1])
     names = [f"{country}-{region}" for region in regions[country]]
-    added = {name: np.isin(days, np.setdiff1d(list(_titles(name, years)), national)) for name in names}
-    return _clearest(added, standard) or country
+    added = {name: np.isin(days, np.setdiff1d(list(_titles(name, years)), beside)) for name in names}
+    return _clearest(added, standard / np.fmax(strength / OUTSTANDING, 1)) or country
 
 
 def _clearest(marked: dict[str, Array], standard: Array) -> str | None:
-    """Each line votes with the z statistic of each set of days, if it is clear and half of them stand out."""
+    """The first set of days that is nearly the best.
+
+    Each line votes with the z statistic of each set, if that is far beyond chance and half its days stand out.
+    """
     if not marked:
         return None
     sets = np.array(list(marked.values()), np.float32).T
     count = np.maximum(~np.isnan(standard) @ sets, 1)
-    standard = zero_filled(standard)
+    standard = zero_filled(standard).clip(-OUTSTANDING, OUTSTANDING)
     z = np.abs(standard @ sets) / np.sqrt(count)
-    clear = (z > 2 * CLEAR) & ((np.abs(standard) > CLEAR - 1) @ sets >= count / 2)
-    votes = np.where(clear, z**2, 0).sum(axis=0)
-    return list(marked)[votes.argmax()] if votes.any() else None
+    clear = (z > 2 * CLEAR) & ((np.abs(standard) > OUTSTANDING / 2) @ sets >= count / 2)
+    votes = np.where(clear, z, 0).sum(axis=0)
+    return list(marked)[np.argmax(votes > 0.95 * votes.max())] if votes.any() else None
 
 
 def _titles(name: str, years: Iterable[int], language: str | None = None) -> dict[int, str]:

@@ -11,9 +11,9 @@ import numpy as np
 from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.series.expectation.dates.countries import Calendar
 from anomaly_cli.core.series.expectation.dates.days import Days, working
-from anomaly_cli.core.series.expectation.folding import Learnt, by_kind
+from anomaly_cli.core.series.expectation.folding import Learnt, by_kind, deviation
 from anomaly_cli.core.series.expectation.grids import Table
-from anomaly_cli.core.series.windows import Array, median, quantile, zero_filled
+from anomaly_cli.core.series.windows import Array, median, zero_filled
 
 DOUBT = 0.2  # the effect of a holiday varies from year to year by about this share of itself
 ON, AFTER, BEFORE = range(3)  # occasion 1 + 3 × holiday + one of these; 0 is a plain day
@@ -74,7 +74,7 @@ def learn_holidays(
     if not len(special):
         return Learnt(unlearnt_holidays(calendar, shape), np.zeros(1, np.float32), False)
     count, kinds = 1 + 3 * len(calendar.titles), occasions[special]
-    day_noise = _deviation(departures)
+    day_noise = deviation(departures)
 
     def fitted(chosen: Array) -> tuple[Array, Array, Array]:
         seen = np.where(chosen, departures[:, special], np.nan)
@@ -92,7 +92,7 @@ def learn_holidays(
             left_out & half[2][:, kinds], predicted(*half) - predicted(*whole), 0
         )
 
-    row_noise = np.maximum(_deviation(np.diff(rest)) / 2**0.5, day_noise.reshape(shape))
+    row_noise = np.maximum(deviation(np.diff(rest)) / 2**0.5, day_noise.reshape(shape))
     share, offset, known = (Table.of(entries, shape) for entries in whole)
     holidays = Holidays(calendar, share, offset, known, row_noise.astype(float))
     return Learnt(holidays, days.grid.at_rows(zero_filled(optimism)), False)
@@ -115,7 +115,3 @@ def _effects(
     effect = zero_filled(effect * np.fmax(1 - 4 * variance / effect**2, 0))
     share = np.where(known & (np.abs(gap) > noise[:, None]), (effect / gap).clip(0, 1), 0)
     return share, effect - share * zero_filled(gap), known
-
-
-def _deviation(values: Array) -> Array:
-    return np.fmax(quantile(np.abs(values), 0.68), 1e-3)
