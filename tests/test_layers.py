@@ -38,7 +38,7 @@ def test_imports_point_down():
 
 def test_no_modules_import_each_other():
     order = list(TopologicalSorter(IMPORTS).static_order())  # raises on a cycle
-    assert order.index("anomaly_cli.jobs.cluster") < order.index("anomaly_cli.jobs.runner")
+    assert order.index("anomaly_cli.jobs.stages.cluster") < order.index("anomaly_cli.jobs.stages.runner")
 
 
 def test_the_core_knows_only_arrays():

@@ -9,13 +9,13 @@ from anomaly_cli.commands import options
 @options.quiet
 def inspect(model_path: str, as_json: bool, quiet: bool) -> None:
     """Show what a model has learnt."""
-    from anomaly_cli.commands import reports
+    from anomaly_cli.commands import notes
     from anomaly_cli.output import description
     from anomaly_cli.storage import model_file
 
     model = model_file.load(model_path)
     if as_json:
-        reports.print_json(description.as_json(model))
+        notes.print_json(description.as_json(model))
         return
     from anomaly_cli.output import console
 

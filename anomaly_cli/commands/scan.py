@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -8,78 +7,45 @@ import click
 from anomaly_cli.commands import options
 
 if TYPE_CHECKING:
-    from anomaly_cli.commands.cutoff import Cutoff
-    from anomaly_cli.jobs.scoring import Output
-    from anomaly_cli.tables.columns.survey import ColumnOptions
-    from anomaly_cli.tables.columns.timeline import TimeOptions
-    from anomaly_cli.tables.options import ReadOptions
+    from anomaly_cli.jobs.stages.flags import Flags
+    from anomaly_cli.jobs.stages.pieces import Output
 
 
 @click.command(epilog="\b\nExample:\n  anomaly scan export.csv --top 10 --explain")
 @options.files
 @options.output
-@click.option(
-    "--model", type=options.MODELS, default="multivariate", help="The detector (default: multivariate)."
+@options.flags(
+    options.option("--model", type=options.MODELS, help="The detector (default: multivariate)."),
+    options.SEED,
+    *options.THRESHOLD,
+    *options.COLUMNS,
+    *options.TIME,
+    *options.READING,
 )
-@options.seed
-@options.threshold
-@options.columns
-@options.time_options()
-@options.read_options
 @options.quiet
-def scan(
-    files: tuple[str, ...],
-    output: Output,
-    model: str,
-    seed: int,
-    cutoff: Cutoff,
-    column_options: ColumnOptions,
-    time_options: TimeOptions | None,
-    read_options: ReadOptions,
-    quiet: bool,
-) -> None:
+def scan(files: tuple[str, ...], output: Output, flags: Flags, quiet: bool) -> None:
     """Find the odd rows of one table, with no model file.
 
     Learns from the table's central rows, and flags those that stand out: possibly none.
     The input is read twice, so a pipe is kept in a temporary file.
     """
-    from anomaly_cli.commands import reports
-    from anomaly_cli.commands.learning import learnt
-    from anomaly_cli.core.tabular.fitting.scanning import scan_model
-    from anomaly_cli.core.tabular.settings import Settings
-    from anomaly_cli.jobs.delivery import write_table
-    from anomaly_cli.jobs.runner import run_here
-    from anomaly_cli.jobs.scoring import Scoring
-    from anomaly_cli.jobs.summarising import Summarising
-    from anomaly_cli.output import advice, description, messages
+    from anomaly_cli.commands import notes
+    from anomaly_cli.jobs import scan as job
+    from anomaly_cli.jobs.score import score
+    from anomaly_cli.jobs.stages.pieces import Scoring
+    from anomaly_cli.output import advice, messages
     from anomaly_cli.storage.atomic import check_destinations
-    from anomaly_cli.tables.columns.timeline import survey_with_time
     from anomaly_cli.tables.source import sources_for
 
-    cutoff.check(model, column_options.by)
     check_destinations([output.path, output.plot, output.report], files)
-    sources, settings = sources_for(files), Settings(model, robust=True, seed=seed)
     with messages.progress("Learning", quiet=quiet):
-        columns, left_out = survey_with_time(sources, read_options, column_options, None, time_options)
-        learning = Summarising(read_options, columns, settings, keep=True)
-        read, at_a_rate = learning.files(sources), cutoff.false_alarm_rate is not None
-        alone = partial(scan_model, read.summary, columns, settings, at_a_rate=at_a_rate)
-        fitted = learnt(learning, read, time_options, alone, scan=True)
-    job = Scoring(read_options, cutoff.apply(fitted), output)
+        fitted = job.scan(sources_for(files), flags)
+    scoring = Scoring(fitted.read_options, fitted.model, output)
     with messages.progress("Scoring", quiet=quiet):
-        tally = write_table(job, sources, run_here, reports.row_warnings(read_options, quiet=quiet))
+        tally = score(scoring, fitted.sources, notes.row_warnings(scoring.read_options, quiet=quiet))
 
-    if not (quiet or reports.is_silent(job, tally)):
-        from anomaly_cli.output import console
-
-        flagged = (
-            "flagged",
-            f"{tally.flagged:,}"
-            if tally.flagged or output.top
-            else "0 (--top N shows the oddest rows anyway)",
-        )
-        console.show(
-            console.STDERR, console.facts([*description.in_words(job.model, left_out, read.note()), flagged])
-        )
-        reports.warn_of(advice.about_the_rate(job.model), quiet=quiet)
-    reports.finish_scoring(job, tally, quiet=quiet, left_out=left_out)
+    if not (quiet or notes.is_silent(scoring, tally)):
+        hint = "" if tally.flagged or output.top else " (--top N shows the oddest rows anyway)"
+        notes.summarise(fitted, ("flagged", f"{tally.flagged:,}{hint}"))
+        notes.warn_of([*advice.about_the_rate(fitted.model), *fitted.warnings])
+    notes.finish_scoring(scoring, tally, quiet=quiet, left_out=fitted.left_out)

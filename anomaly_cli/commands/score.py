@@ -7,8 +7,8 @@ import click
 from anomaly_cli.commands import options
 
 if TYPE_CHECKING:
-    from anomaly_cli.commands.cutoff import Cutoff
-    from anomaly_cli.jobs.scoring import Output
+    from anomaly_cli.jobs.stages.pieces import Output
+    from anomaly_cli.jobs.stages.scoring import Cutoff
     from anomaly_cli.tables.options import ReadOptions
 
 
@@ -40,11 +40,9 @@ def score(
     Writes each row as it was typed, followed by anomaly_score and is_anomaly.
     Rows are streamed: memory is bounded, and a live pipe is answered at once.
     """
-    from anomaly_cli.commands import reports
-    from anomaly_cli.core import progress
-    from anomaly_cli.jobs.delivery import write_files, write_table
-    from anomaly_cli.jobs.runner import runner_for
-    from anomaly_cli.jobs.scoring import Scoring, Tally
+    from anomaly_cli.commands import notes
+    from anomaly_cli.jobs import score as job
+    from anomaly_cli.jobs.stages.pieces import Scoring
     from anomaly_cli.output import advice, messages
     from anomaly_cli.storage import model_file
     from anomaly_cli.storage.atomic import check_destinations
@@ -52,24 +50,15 @@ def score(
 
     options.at_most_one(output=output.path != "-", output_dir=output_dir)
     check_destinations([output.path, output.plot, output.report], [model_path, *files])
-    job = Scoring(read_options, cutoff.apply(model_file.load(model_path)), output)
+    scoring = Scoring(read_options, cutoff.apply(model_file.load(model_path)), output)
     sources = sources_for(files, remote=scheduler is not None)
-    warn = reports.row_warnings(read_options, quiet=quiet)
-    tally, failed = Tally(), 0
-    with messages.progress("Scoring", quiet=quiet), runner_for(scheduler) as run:
+    warn = notes.row_warnings(read_options, quiet=quiet)
+    with messages.progress("Scoring", quiet=quiet):
         if output_dir is None:
-            tally = write_table(job, sources, run, warn)
+            tally, failed = job.score(scoring, sources, warn, scheduler), 0
         else:
-            for done, result in enumerate(write_files(job, sources, output_dir, run), 1):
-                progress.current.step = f"Scored {done:,} of {len(sources):,} files"
-                if isinstance(result, Tally):
-                    tally.add(result)
-                    for problem in result.problems:
-                        warn(problem)
-                else:
-                    failed += 1
-                    messages.error(str(result))
+            tally, failed = job.score_each(scoring, sources, output_dir, warn, scheduler)
     if cutoff.false_alarm_rate:
-        reports.warn_of(advice.about_the_rate(job.model), quiet=quiet or reports.is_silent(job, tally))
+        notes.warn_of(advice.about_the_rate(scoring.model), quiet=quiet or notes.is_silent(scoring, tally))
     failure = f"{failed:,} of {len(sources):,} files could not be scored." if failed else None
-    reports.finish_scoring(job, tally, quiet=quiet, failure=failure)
+    notes.finish_scoring(scoring, tally, quiet=quiet, failure=failure)

@@ -9,8 +9,9 @@ from anomaly_cli.core.model import Model
 from anomaly_cli.core.tuning.incident_metrics import Matches
 from anomaly_cli.core.tuning.metrics import Curve
 from anomaly_cli.jobs.gathering import WORST_MISTAKES
-from anomaly_cli.jobs.labelled import Labelled
-from anomaly_cli.jobs.scoring import Scoring, Tally
+from anomaly_cli.jobs.stages.labelled import Labelled
+from anomaly_cli.jobs.stages.pieces import Scoring
+from anomaly_cli.jobs.stages.tally import Tally
 from anomaly_cli.output import plots
 from anomaly_cli.output.charts.evaluation import Evaluation
 from anomaly_cli.output.findings import Findings

@@ -58,3 +58,20 @@ def medians(rows: Floats) -> Floats:
 def mostly_zero(rows: Floats) -> Mask:
     """For each column. Of deviations from the median, this tells a sparse count from a measurement."""
     return np.asarray(medians(np.abs(rows)) == 0)
+
+
+def highest(scores: Floats, number: int) -> Ints:
+    """Where the highest scores are: highest first, NaN last, and of equal scores the earliest."""
+    ranks = np.nan_to_num(scores, nan=-np.inf)
+    least = np.partition(ranks, -number)[-number] if number < len(ranks) else -np.inf
+    near = np.flatnonzero(ranks >= least)
+    return near[np.argsort(-ranks[near], kind="stable")[:number]]
+
+
+def rounded(values: Floats, digits: int) -> Floats:
+    """To so many significant digits."""
+    with np.errstate(all="ignore"):
+        decimals = digits - 1 - np.floor(np.log10(np.abs(values).clip(1e-10, 1e300)))
+        # Only whole powers of ten are exact, so large values are divided and small ones multiplied.
+        up, down = 10 ** decimals.clip(0), 10 ** (-decimals).clip(0)
+        return np.asarray(np.rint(values * up / down) * down / up + 0.0)  # adding zero turns −0 into 0

@@ -94,6 +94,11 @@ class Model(ABC):
         """Whether a threshold can be set by its false-alarm rate."""
         return True
 
+    @property
+    def scores_are_rarities(self) -> bool:
+        """Whether a score is its own `rarity`."""
+        return True
+
     def rarity(self, scores: Floats) -> Floats:
         """−log₁₀ of the share of normal rows that score as high."""
         return scores

@@ -4,18 +4,17 @@ import zlib
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Ints, Mask
+from anomaly_cli.core.arrays import Ints, Mask, highest
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.tabular.fitting.sample import Sample
-from anomaly_cli.jobs.judging import Judged
-from anomaly_cli.jobs.top import highest
+from anomaly_cli.jobs.stages.scoring import ScoredRows
 from anomaly_cli.output.findings import ODD_ROWS, Findings, OddRow, Trace, empty_sample, span_of
 from anomaly_cli.tables.rows import Rows
 
 WORST_MISTAKES = 10
 
 
-def findings(judged: Judged) -> Findings:
+def findings(judged: ScoredRows) -> Findings:
     rows, scores = judged.rows, judged.scores
     scored, flagged = ~np.isnan(scores), judged.model.flags(scores)
     clock = rows.times.clock if rows.times else np.full(len(scores), np.nan)
@@ -49,7 +48,7 @@ def unused(rows: Rows) -> list[str]:
     return [name for at, name in enumerate(rows.block.layout.names) if at not in used]
 
 
-def mistakes(judged: Judged) -> list[OddRow]:
+def mistakes(judged: ScoredRows) -> list[OddRow]:
     """The worst misses and the worst false alarms of a labelled block."""
     scores, anomalous, threshold = judged.scores, judged.rows.anomalous, judged.model.threshold.value
     missed = np.flatnonzero(anomalous & (scores <= threshold))
@@ -58,7 +57,7 @@ def mistakes(judged: Judged) -> list[OddRow]:
     return _odd_rows(judged, np.concatenate(worst))
 
 
-def _odd_rows(judged: Judged, chosen: Ints) -> list[OddRow]:
+def _odd_rows(judged: ScoredRows, chosen: Ints) -> list[OddRow]:
     flagged, rows = chosen[judged.model.flags(judged.scores[chosen])], judged.rows.take(chosen)
     reasons = dict(zip(flagged.tolist(), judged.reasons(flagged), strict=True))
     return [

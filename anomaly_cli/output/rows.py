@@ -5,29 +5,34 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from anomaly_cli.core.arrays import Floats, Mask
+from anomaly_cli.core.arrays import Floats, Mask, rounded
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.reasons import Reason
 from anomaly_cli.core.words import listed
 from anomaly_cli.output.reasons import LARGEST, as_json, sentence
 from anomaly_cli.tables.block import Block, Layout
 from anomaly_cli.tables.cells.distinct import joined
-from anomaly_cli.tables.columns.names import earlier_output, locate, output_names
+from anomaly_cli.tables.columns.names import distinct, earlier_output, locate, output_names
 from anomaly_cli.tables.formats.csv.block import CsvBlock
 from anomaly_cli.tables.formats.csv.dialect import Dialect, quote_cell
 from anomaly_cli.tables.formats.csv.records import ALIGNED
 from anomaly_cli.tables.formats.jsonl import JsonBlock, Keys
+
+EXPECTED_PARTS = ("expected", "low", "high")
+EXPECTED_DIGITS = 9  # enough for a small swing on a large level, and few enough to hide rounding
 
 
 @dataclass(frozen=True)
 class Scored:
     block: Block
     numbers: dict[int, Floats]  # the model's numeric columns, by their position in the file
+    expected: list[Floats]  # the columns of --expected
     scores: Floats  # NaN for a row that could not be scored
     flagged: Mask
     reasons: dict[int, list[Reason]] | None  # by row, if they were asked for
@@ -35,31 +40,51 @@ class Scored:
     def head(self, size: int) -> "Scored":
         numbers = {at: values[:size] for at, values in self.numbers.items()}
         reasons = self.reasons and {row: found for row, found in self.reasons.items() if row < size}
-        return Scored(
-            self.block.take(np.arange(size)), numbers, self.scores[:size], self.flagged[:size], reasons
-        )
+        block, expected = self.block.take(np.arange(size)), [values[:size] for values in self.expected]
+        return Scored(block, numbers, expected, self.scores[:size], self.flagged[:size], reasons)
 
 
 class Writer:
     """Lays rows out like the first input: its columns, less any earlier scores, then the new ones."""
 
-    def __init__(self, first: Layout, form: str | None, numeric: Sequence[str], *, explain: bool) -> None:
+    def __init__(
+        self,
+        first: Layout,
+        form: str | None,
+        numeric: Sequence[str],
+        *,
+        expected: Sequence[str],
+        explain: bool,
+    ) -> None:
         """With no `form`, rows go out in the format that they came in if that is text, and else as CSV."""
         self.form = form or ("jsonl" if isinstance(first, Keys) else "csv")
         self.first, self._layout, self._numeric = Dialect.of(first), first, numeric
-        earlier = earlier_output(first.names)
+        earlier = self._earlier(first.names)
         self.names = [name for name in first.names if name not in earlier]
-        self.added = output_names(self.names)[: 3 if explain else 2]
+        self.expected = distinct([*self.names, *expected])[len(self.names) :]
+        self.added = [*self.expected, *output_names(self.names)[: 3 if explain else 2]]
         if earlier or form == "tsv":
             delimiter = "\t" if form == "tsv" else self.first.delimiter
             kept = (cell for cell, name in zip(first.titles, first.names, strict=True) if name not in earlier)
             typed = self.first.header and delimiter.join(quote_cell(cell, delimiter) for cell in kept)
             self.first = replace(self.first, delimiter=delimiter, header=typed)
 
+    def _earlier(self, names: list[str]) -> list[str]:
+        """The columns that an earlier run added: its scores, and what it expected just before them."""
+        if not (earlier := earlier_output(names)):
+            return []
+        ours = {f"{name}_{part}" for name in self._numeric for part in EXPECTED_PARTS}
+        before = names[: names.index(earlier[0])]
+        expected = list(takewhile(lambda name: name.partition("#")[0] in ours, reversed(before)))[::-1]
+        while expected and "_expected" not in expected[0]:  # the user's own `cpu_high`
+            del expected[0]
+        return expected + earlier
+
     def header(self) -> bytes:
         if self.form not in ("csv", "tsv") or self.first.header is None:
             return b""
-        return (self.first.delimiter.join([self.first.header, *self.added]) + "\n").encode()
+        added = (quote_cell(name, self.first.delimiter) for name in self.added)
+        return (self.first.delimiter.join([self.first.header, *added]) + "\n").encode()
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -69,7 +94,8 @@ class Writer:
             name: self._layout.stored_type(at) or (pa.float64() if at in numeric else pa.string())
             for at, name in enumerate(self._layout.names)
         }
-        added = zip(self.added, (pa.float64(), pa.int8(), pa.string()), strict=False)
+        added_types = [pa.float64()] * (len(self.expected) + 1) + [pa.int8(), pa.string()]
+        added = zip(self.added, added_types, strict=False)
         return pa.schema([*((name, types[name]) for name in self.names), *added])
 
     def check(self, block: Block) -> None:
@@ -77,7 +103,7 @@ class Writer:
         if self.form == "scores" or (self.form == "jsonl" and isinstance(block, JsonBlock)):
             return
         names = block.layout.names
-        placed, earlier = set(locate(self.names, names)), earlier_output(names)
+        placed, earlier = set(locate(self.names, names)), self._earlier(names)
         if extra := [name for at, name in enumerate(names) if at not in placed and name not in earlier]:
             raise UserError(
                 f"{block.name} has columns that the first input lacks: {listed(extra)}. "
@@ -93,16 +119,17 @@ class Writer:
         """For each row, a line with its line end or, in a format with types, a struct."""
         unscored = np.isnan(scored.scores)
         flags = pa.array(scored.flagged.view(np.int8), mask=unscored)
+        figures = [*map(_significant, scored.expected), scored.scores]
         if self.form in ("parquet", "xlsx"):
-            return self._structs(scored, pa.array(scored.scores, mask=unscored), flags)
-        scores = _number_text(scored.scores)
+            return self._structs(scored, [pa.array(each, from_pandas=True) for each in figures], flags)
+        texts = list(map(_number_text, figures))
         if self.form == "scores":
-            return _join(scores.fill_null("nan"), "\n")
+            return _join(texts[-1].fill_null("nan"), "\n")
         if self.form == "jsonl":
-            return self._jsonl(scored, scores, pa.array(["0", "1"]).take(flags))
-        return self._csv(scored, scores, flags)
+            return self._jsonl(scored, texts, pa.array(["0", "1"]).take(flags))
+        return self._csv(scored, texts, flags)
 
-    def _structs(self, scored: Scored, scores: pa.Array, flags: pa.Array) -> pa.Array:
+    def _structs(self, scored: Scored, figures: list[pa.Array], flags: pa.Array) -> pa.Array:
         block, positions = scored.block, locate(self.names, scored.block.layout.names)
         read = {
             at: pa.array(values, from_pandas=True)
@@ -111,7 +138,7 @@ class Writer:
         }
         others = [at for at in positions if at is not None and at not in read]
         read |= zip(others, block.stored(others), strict=True)
-        columns = [pa.nulls(len(block)) if at is None else read[at] for at in positions] + [scores, flags]
+        columns = [pa.nulls(len(block)) if at is None else read[at] for at in positions] + [*figures, flags]
         if scored.reasons is not None:
             columns.append(
                 _scattered({row: sentence(each) for row, each in scored.reasons.items()}, len(block), "")
@@ -122,7 +149,7 @@ class Writer:
             raise UserError(f"{block.name} has other types than the first input: {error}.") from error
         return pa.StructArray.from_arrays(typed, fields=list(self.schema))
 
-    def _csv(self, scored: Scored, scores: pa.Array, flags: pa.Array) -> pa.Array:
+    def _csv(self, scored: Scored, figures: list[pa.Array], flags: pa.Array) -> pa.Array:
         block, delimiter, empty = scored.block, self.first.delimiter, self.first.empty_cell
         dialect = Dialect.of(block.layout)
         own = block.decimal or ("," if dialect.decimal_commas else ".")
@@ -136,10 +163,10 @@ class Writer:
                 for texts in self.texts(block, self.names)
             ]
         if decimal == ",":
-            scores = _csv_cells(pc.replace_substring(scores, ".", ","), delimiter)
-        end = "\n" * (scored.reasons is None)
+            figures = [_csv_cells(pc.replace_substring(each, ".", ","), delimiter) for each in figures]
+        end = "\n" if scored.reasons is None else ""
         cells += [
-            scores.fill_null(empty),
+            *(each.fill_null(empty) for each in figures),
             pa.array([f"0{end}", f"1{end}"]).take(flags).fill_null(empty + end),
         ]
         if scored.reasons is not None:
@@ -149,8 +176,8 @@ class Writer:
             cells.append(_scattered(texts, len(block), empty + "\n"))
         return pc.binary_join_element_wise(*cells, delimiter)
 
-    def _jsonl(self, scored: Scored, scores: pa.Array, flags: pa.Array) -> pa.Array:
-        block, ours = scored.block, [scores, flags]
+    def _jsonl(self, scored: Scored, figures: list[pa.Array], flags: pa.Array) -> pa.Array:
+        block, ours = scored.block, [*figures, flags]
         if scored.reasons is not None:
             lists = {row: json.dumps(list(map(as_json, reasons))) for row, reasons in scored.reasons.items()}
             ours.append(_scattered(lists, len(block), "[]"))
@@ -183,8 +210,13 @@ def _join(*parts: pa.Array | str) -> pa.Array:
 
 def _members(fields: dict[str, pa.Array]) -> Iterator[pa.Array | str]:
     for at, (name, field) in enumerate(fields.items()):
-        yield "," * bool(at) + json.dumps(name, ensure_ascii=False) + ":"
+        yield ("," if at else "") + json.dumps(name, ensure_ascii=False) + ":"
         yield field.fill_null("null")
+
+
+def _significant(values: Floats) -> Floats:
+    """NaN for what is not finite, such as the open side of a band."""
+    return np.where(np.isfinite(values), rounded(values, EXPECTED_DIGITS), np.nan)
 
 
 def _number_text(values: Floats) -> pa.Array:

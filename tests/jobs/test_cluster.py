@@ -15,7 +15,7 @@ from fleets import eventful, fleet, text
 from support import correlated, every_model, write, write_csv
 
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.jobs.cluster import check_versions
+from anomaly_cli.jobs.stages.cluster import check_versions
 
 
 @contextmanager
@@ -137,7 +137,9 @@ def test_a_worker_killed_in_the_middle(anomaly, tmp_path):
 @pytest.mark.parametrize(("victim", "message"), [(0, "gave up"), (1, "has no workers")])
 def test_losing_the_scheduler_or_the_last_worker(tmp_path, victim, message):
     files = [shutil.copy("train.csv", f"{day}.csv") for day in range(200)]
-    impatient = "from anomaly_cli import cli; import anomaly_cli.jobs.cluster as c; c.RESTART_SECONDS = 1"
+    impatient = (
+        "from anomaly_cli import cli; import anomaly_cli.jobs.stages.cluster as c; c.RESTART_SECONDS = 1"
+    )
     with cluster(tmp_path, workers=1) as (address, processes):
         arguments = "score", "m.npz", *files, "--output-dir", "out", "--scheduler", address
         with subprocess.Popen(
@@ -171,7 +173,7 @@ def test_only_the_minor_version_of_python_must_match():
 
 @pytest.mark.usefixtures("model")
 def test_no_scheduler_and_no_dask(anomaly, monkeypatch):
-    monkeypatch.setattr("anomaly_cli.jobs.cluster.PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr("anomaly_cli.jobs.stages.cluster.PATIENCE_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         command = f"score m.npz train.csv --scheduler 127.0.0.1:{closed.getsockname()[1]}"

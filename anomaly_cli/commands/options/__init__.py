@@ -1,9 +1,10 @@
 """Options that several commands share, declared once. A group of them reaches a command as one value."""
 
-from anomaly_cli.commands.options.choosing import columns
+from anomaly_cli.commands.options.choosing import COLUMNS
 from anomaly_cli.commands.options.common import (
     MODELS,
     SEED,
+    THRESHOLD,
     as_json,
     files,
     model_argument,
@@ -17,31 +18,37 @@ from anomaly_cli.commands.options.declaring import (
     POSITIVE,
     SHARE,
     Number,
-    at_most_one,
     bundle,
-    flag,
+    flags,
+    given,
     lazily,
     option,
 )
-from anomaly_cli.commands.options.labelling import labels
-from anomaly_cli.commands.options.reading import read_options
-from anomaly_cli.commands.options.timing import duration, textbook_options, time_options
+from anomaly_cli.commands.options.labelling import label_options, labels
+from anomaly_cli.commands.options.reading import READING, read_options
+from anomaly_cli.commands.options.timing import TIME, duration
 from anomaly_cli.commands.options.writing import output, plot, report
+from anomaly_cli.jobs.stages.flags import at_most_one
 
 __all__ = [
+    "COLUMNS",
     "MODELS",
     "PATH",
     "POSITIVE",
+    "READING",
     "SEED",
     "SHARE",
+    "THRESHOLD",
+    "TIME",
     "Number",
     "as_json",
     "at_most_one",
     "bundle",
-    "columns",
     "duration",
     "files",
-    "flag",
+    "flags",
+    "given",
+    "label_options",
     "labels",
     "lazily",
     "model_argument",
@@ -53,7 +60,5 @@ __all__ = [
     "report",
     "scheduler",
     "seed",
-    "textbook_options",
     "threshold",
-    "time_options",
 ]

@@ -2,7 +2,7 @@
 
 import click
 
-from anomaly_cli.commands.options.declaring import bundle, lazily, option
+from anomaly_cli.commands.options.declaring import option
 
 
 def _names(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
@@ -15,9 +15,7 @@ def column_names(name: str, purpose: str) -> click.Option:
     return option(name, metavar="COLS", multiple=True, callback=_names, help=purpose)
 
 
-columns = bundle(
-    "column_options",
-    lazily("tables.columns.survey", "ColumnOptions"),
+COLUMNS = (
     column_names("--columns", "Use these columns, as a,b,c (default: the numeric measurements)."),
     column_names("--ignore", "Leave these columns out."),
     column_names("--by", "One baseline for each value of these columns, such as a host."),

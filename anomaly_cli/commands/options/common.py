@@ -18,9 +18,7 @@ SEED = option(
 )
 seed = bundle("seed", lambda seed: seed, SEED)
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Share the files out on this Dask cluster.")
-threshold = bundle(
-    "cutoff",
-    lazily("commands.cutoff", "Cutoff"),
+THRESHOLD = (
     option(
         "--false-alarm-rate",
         type=Number(0, 1, min_open=True, max_open=True),
@@ -30,3 +28,4 @@ threshold = bundle(
     option("--threshold", type=Number(), metavar="T", help="Flag scores above T."),
     option("--epsilon", type=POSITIVE, metavar="E", help="Flag densities below E (Gaussian models)."),
 )
+threshold = bundle("cutoff", lazily("jobs.stages.scoring", "Cutoff"), *THRESHOLD)

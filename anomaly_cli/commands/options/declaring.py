@@ -37,7 +37,7 @@ def bundle(name: str, build: Callable[..., Any], *options: click.Option) -> Deco
             own = {str(option.name): arguments.pop(str(option.name)) for option in options}
             return command(**arguments, **{name: build(**own)})
 
-        vars(bundled).setdefault("__click_params__", []).extend(reversed(options))
+        bundled.__dict__.setdefault("__click_params__", []).extend(reversed(options))
         return bundled
 
     return decorate
@@ -47,13 +47,15 @@ def option(*names: str, **settings: Any) -> click.Option:
     return click.Option(names, **settings)
 
 
-def at_most_one(**given: object) -> None:
-    if len(names := [name for name, value in given.items() if value is not None and value is not False]) > 1:
-        raise click.UsageError(f"{' and '.join(map(flag, names))} cannot be used together.")
+def flags(*options: click.Option) -> Decorator:
+    """Add `options` to a command, which gets those that were given as its argument `flags`."""
+    return bundle("flags", lambda **values: given(click.get_current_context(), values), *options)
 
 
-def flag(name: str) -> str:
-    return "-C" if name == "cost" else "--" + name.replace("_", "-")
+def given(context: click.Context, values: dict[str, Any]) -> dict[str, Any]:
+    """Those of the values that are not defaults."""
+    typed = click.core.ParameterSource.COMMANDLINE
+    return {name: value for name, value in values.items() if context.get_parameter_source(name) == typed}
 
 
 def lazily(module: str, name: str) -> Callable[..., Any]:

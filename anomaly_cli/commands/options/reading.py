@@ -38,9 +38,7 @@ def _time_format(_context: click.Context, _option: click.Parameter, form: str | 
     return form
 
 
-read_options = bundle(
-    "read_options",
-    lazily("tables.options", "ReadOptions"),
+READING = (
     option(
         "-d",
         "--delimiter",
@@ -66,3 +64,4 @@ read_options = bundle(
     ),
     option("--skip-bad-rows", is_flag=True, help="Do not fail on unreadable rows."),
 )
+read_options = bundle("read_options", lazily("tables.options", "ReadOptions"), *READING)

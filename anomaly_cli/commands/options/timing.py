@@ -1,12 +1,11 @@
 """Which column is the time, and how long things last."""
 
 import re
-from typing import Any
 
 import click
 
 from anomaly_cli.commands.options.choosing import column_names
-from anomaly_cli.commands.options.declaring import Decorator, bundle, flag, option
+from anomaly_cli.commands.options.declaring import option
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([smhdw])"
@@ -39,41 +38,14 @@ def _zone(_context: click.Context, _option: click.Parameter, name: str | None) -
     return known[name.lower()]
 
 
-def textbook_options() -> list[str]:
-    """Those on this command line that choose a detector, and so ask for its exact formula."""
-    source = click.get_current_context().get_parameter_source
-    names = ("model", "kernel", "nu", "cost", "epsilon")
-    return [name for name in names if source(name) == click.core.ParameterSource.COMMANDLINE]
-
-
-def _time_options(**given: Any) -> Any:
-    from anomaly_cli.tables.columns.timeline import TimeOptions
-
-    textbook = textbook_options()
-    if given.pop("no_time"):
-        cause = "cannot be used with --no-time"
-    elif textbook and not given["time"]:
-        cause = f"needs --time here, because {flag(textbook[0])} alone judges each row by itself"
-    else:
-        return TimeOptions(**given)
-    for name in filter(given.get, given):
-        raise click.UsageError(f"{flag(name)} {cause}.")
-    return None
-
-
-def time_options(*more: click.Option) -> Decorator:
-    """The command gets None if each row is to be judged alone."""
-    return bundle(
-        "time_options",
-        _time_options,
-        column_names("--time", "The time column, or a date and an hour (default: found by its values)."),
-        option("--no-time", is_flag=True, help="Judge each row alone, whatever its time."),
-        option(
-            "--timezone",
-            metavar="NAME",
-            callback=_zone,
-            help="The zone whose clock the seasons follow, such as Europe/Berlin.",
-        ),
-        column_names("--counters", "Judge these running totals by their rate of increase."),
-        *more,
-    )
+TIME = (
+    column_names("--time", "The time column, or a date and an hour (default: found by its values)."),
+    option("--no-time", is_flag=True, help="Judge each row alone, whatever its time."),
+    option(
+        "--timezone",
+        metavar="NAME",
+        callback=_zone,
+        help="The zone whose clock the seasons follow, such as Europe/Berlin.",
+    ),
+    column_names("--counters", "Judge these running totals by their rate of increase."),
+)

@@ -31,7 +31,7 @@ report = click.option("--report", **_REPORT)
 
 output = bundle(
     "output",
-    lazily("jobs.scoring", "Output"),
+    lazily("jobs.stages.pieces", "Output"),
     option(
         "--only-anomalies",
         is_flag=True,
@@ -39,6 +39,9 @@ output = bundle(
     ),
     option("--top", type=click.IntRange(1), metavar="N", help="Write the N highest scores, highest first."),
     option("--explain", is_flag=True, help="Say which columns are to blame for each flagged row."),
+    option(
+        "--expected", is_flag=True, help="Add each measurement's expected value and, in a series, its band."
+    ),
     option(
         "--format",
         type=click.Choice(["csv", "jsonl", "scores"]),

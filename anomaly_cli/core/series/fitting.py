@@ -28,11 +28,11 @@ def train_with_time(
     columns: Columns,
     train_table: Callable[[], Model],
     *,
-    forced: bool = False,
+    by_time: bool | None = None,
     detector: Settings | None = None,
     scan: bool = False,
 ) -> Model:
-    """A series model if that is `forced` or time helps to predict the rows, and else a table model.
+    """A series model or a table model. Unless `by_time` says which, a series if time helps to predict the rows.
 
     A `detector` scores the residuals of the series.
     """
@@ -43,7 +43,7 @@ def train_with_time(
     with np.errstate(all="ignore"):
         learning = learn_series(history, columns, scan=scan)
         series = learning.series
-        is_series = series.names and (forced or columns.counters or learning.time_helps())
+        is_series = series.names and (learning.time_helps() if by_time is None else by_time)
     if not is_series:
         return replace(train_table(), series=series)
 

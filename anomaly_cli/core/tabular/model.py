@@ -63,7 +63,7 @@ class TableModel(Model):
         return self.pooled.calibration is not None
 
     @property
-    def _scores_are_rarities(self) -> bool:
+    def scores_are_rarities(self) -> bool:
         """Groups, and the forest, are brought to that one scale. Otherwise a score is the detector's own."""
         return self.columns.by is not None or self.classifier is not None
 
@@ -103,7 +103,7 @@ class TableModel(Model):
         return [expected_values(self, values, groups)]
 
     def rarity(self, scores: Floats) -> Floats:
-        if self._scores_are_rarities:
+        if self.scores_are_rarities:
             return scores
         if self.pooled.calibration:
             return self.pooled.calibration.normalised(scores)
@@ -113,7 +113,7 @@ class TableModel(Model):
     def at_rate(self, rate: float) -> Self:
         if self.pooled.calibration is None:
             raise UserError("this classic SVDD is not calibrated. Fit it again with --false-alarm-rate.")
-        if self._scores_are_rarities:
+        if self.scores_are_rarities:
             return super().at_rate(rate)
         return replace(self, threshold=Threshold(self.pooled.calibration.threshold(rate), "rate", rate))
 

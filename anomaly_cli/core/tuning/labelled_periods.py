@@ -46,7 +46,7 @@ class Windows:
             f"no row lies in any window of {self.name}. Check its dates, its time zone and its group names."
         )
 
-    def strangers(self, names: Iterable[str]) -> list[str]:
+    def unknown_groups(self, names: Iterable[str]) -> list[str]:
         """The groups that windows name and that are none of these."""
         known = {key for name in names for key in self._keys(name)}
         return [joined_name(key) for key in self.ranges if any(key) and key not in known]

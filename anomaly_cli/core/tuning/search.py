@@ -1,12 +1,13 @@
 """Choosing among the models and their settings, with labelled rows."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from anomaly_cli.core import progress
 from anomaly_cli.core.arrays import Floats, Mask
+from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Model
@@ -34,11 +35,12 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Scored:
+class Candidate:
     """A model, and scores for the labelled rows that owe nothing to their own labels."""
 
     model: Model
     scores: Floats
+    settings: Settings | None = None  # None for the model as it was
 
 
 def rivals(default: Settings, weights: Floats | None) -> dict[str, Settings]:
@@ -62,57 +64,70 @@ def rivals(default: Settings, weights: Floats | None) -> dict[str, Settings]:
 
 
 def search(
-    summary: Summary,
-    incumbent: Scored,
-    values: Floats,
-    groups: Groups | None,
-    anomalous: Mask,
-    seed: int,
-    progress: Callable[[int, int], None],
-) -> tuple[Scored, list[Entry]]:
+    summary: Summary, incumbent: Candidate, values: Floats, groups: Groups | None, anomalous: Mask, seed: int
+) -> tuple[Candidate, list[Entry]]:
     """The winner and the leaderboard, winner first. A rival must beat the default by more than chance."""
-    random, old = np.random.default_rng(seed), incumbent.model
+    old, default = incumbent.model, Settings(seed=seed)
+    random = np.random.default_rng(seed)
     odd, normal = (random.permutation(np.flatnonzero(rows))[:JUDGED_ROWS] for rows in (anomalous, ~anomalous))
     judged = np.concatenate([odd, normal])
-    some, labels = (values[judged], groups and groups[judged]), anomalous[judged]
+    sample, labels = (values[judged], groups and groups[judged]), anomalous[judged]
 
-    def scored(settings: Settings) -> Scored:
-        model = train(summary, old.columns, settings)
-        return Scored(model, model.score(values, groups))
-
-    plain = train(summary, old.columns, Settings(seed=seed))
+    ready = {}
     # A series, or what other labels taught, cannot be had again from these training rows: it is the default.
-    unseen = old.facts().learnt_anomalies and not old.was_taught(values[anomalous]).any()
-    ready = {"the model as it is": incumbent} if old.needs_forecasts or unseen else {}
-    ready["svdd (default)"] = Scored(plain, plain.score(values, groups))
+    taught_elsewhere = old.facts().learnt_anomalies and not old.was_taught(values[anomalous]).any()
+    if old.needs_forecasts or taught_elsewhere:
+        ready["the model as it is"] = incumbent
+    plain = train(summary, old.columns, default)
+    ready["svdd (default)"] = Candidate(plain, plain.score(values, groups), default)
     if len(odd) >= FEWEST_ROWS:
-        ready["svdd, learning from the labels"] = Scored(
-            *cross_fitted(plain, summary, values, groups, anomalous, seed)
-        )
-    scores = {name: each.scores[judged] for name, each in ready.items()}
-    weights = _feature_weights(plain, *some, labels) if len(odd) >= FEWEST_TO_WEIGH else None
-    others = rivals(Settings(seed=seed), weights)
+        taught, held_out = cross_fitted(plain, summary, values, groups, anomalous, seed)
+        ready["svdd, learning from the labels"] = Candidate(taught, held_out, default)
 
-    def tried(settings: Settings) -> Floats | None:
-        with suppress(UserError):  # these rows do not suit this model
-            return train(summary, old.columns, settings, calibrate=groups is not None).score(*some)
-        return None
-
-    for done, (name, found) in enumerate(zip(others, ordered_map(tried, others.values()), strict=True), 1):
-        progress(done, len(others))
-        scores |= {} if found is None else {name: found}
-
-    def entry(name: str) -> Entry:
-        curve = Curve.of(scores[name], labels)
-        gain = _gain(_placements(scores[name], labels), _placements(next(iter(scores.values())), labels))
-        return Entry(name, curve.roc_auc or 0, curve.average_precision or 0, gain)
-
-    entries = list(map(entry, scores))
-    best = max(entries, key=lambda entry: entry.gain)
-    winner = ready.get(best.name) or scored(others[best.name])
+    others = rivals(
+        default, _feature_weights(plain, *sample, labels) if len(odd) >= FEWEST_TO_WEIGH else None
+    )
+    scores = {name: candidate.scores[judged] for name, candidate in ready.items()}
+    entries = _leaderboard(scores | _tried(others, summary, old.columns, *sample), labels)
+    if (winner := ready.get(entries[0].name)) is None:
+        settings = others[entries[0].name]
+        model = train(summary, old.columns, settings)
+        winner = Candidate(model, model.score(values, groups), settings)
     if winner is not incumbent and old.series:  # `watch` goes on with its chart
         winner = replace(winner, model=replace(winner.model, series=replace(old.series, scored_by=ALONE)))
-    return winner, sorted(entries, key=lambda entry: (entry is not best, -entry.roc_auc))
+    return winner, entries
+
+
+def _tried(
+    rivals: dict[str, Settings], summary: Summary, columns: Columns, values: Floats, groups: Groups | None
+) -> dict[str, Floats]:
+    """The scores that each rival gives these rows, less the rivals that the training rows do not suit."""
+
+    def scores_of(settings: Settings) -> Floats | None:
+        with suppress(UserError):
+            return train(summary, columns, settings, calibrate=groups is not None).score(values, groups)
+        return None
+
+    found = {}
+    for done, (name, scores) in enumerate(
+        zip(rivals, ordered_map(scores_of, rivals.values()), strict=True), 1
+    ):
+        progress.current.begin(f"Tried {done} of {len(rivals)} models")
+        if scores is not None:
+            found[name] = scores
+    return found
+
+
+def _leaderboard(scores: dict[str, Floats], anomalous: Mask) -> list[Entry]:
+    """The winner, then the rest by ROC-AUC. The first of `scores` is the default."""
+    default = _placements(next(iter(scores.values())), anomalous)
+    entries = []
+    for name, own in scores.items():
+        curve = Curve.of(own, anomalous)
+        gain = _gain(_placements(own, anomalous), default)
+        entries.append(Entry(name, curve.roc_auc or 0, curve.average_precision or 0, gain))
+    best = max(entries, key=lambda entry: entry.gain)
+    return sorted(entries, key=lambda entry: (entry is not best, -entry.roc_auc))
 
 
 def _feature_weights(model: TableModel, values: Floats, groups: Groups | None, anomalous: Mask) -> Floats:

@@ -12,9 +12,10 @@ from anomaly_cli.storage.atomic import writing
 
 if TYPE_CHECKING:
     from anomaly_cli.core.model import Model
-    from anomaly_cli.core.tuning.metrics import Curve
-    from anomaly_cli.jobs.labelled import Labelled
-    from anomaly_cli.jobs.scoring import Scoring, Tally
+    from anomaly_cli.jobs.fit import Fitted
+    from anomaly_cli.jobs.stages.labelled import Labelled
+    from anomaly_cli.jobs.stages.pieces import Scoring
+    from anomaly_cli.jobs.stages.tally import Tally
     from anomaly_cli.tables.options import ReadOptions
 
 
@@ -23,7 +24,7 @@ def print_json(report: dict[str, Any]) -> None:
         stream.write(json.dumps(report, allow_nan=False).encode() + b"\n")
 
 
-def warn_of(warnings: Iterable[str], *, quiet: bool) -> None:
+def warn_of(warnings: Iterable[str], *, quiet: bool = False) -> None:
     for warning in () if quiet else warnings:
         messages.warn(warning)
 
@@ -33,33 +34,36 @@ def row_warnings(read_options: "ReadOptions", *, quiet: bool) -> Callable[[str],
     return lambda problem: warn_of([problem], quiet=quiet and read_options.skip_bad_rows)
 
 
-def finish_labelled(
-    model: "Model",
-    rows: "Labelled",
-    curve: "Curve",
-    plot: str | None,
-    report: str | None = None,
-    incidents: Mapping[str, float | None] | None = None,
-) -> None:
-    if plot or report:
-        from anomaly_cli.commands.showing import show_labelled
+def summarise(fitted: "Fitted", last_line: tuple[str, str]) -> None:
+    """What `fit` or `scan` has learnt, on standard error."""
+    from anomaly_cli.output import console, description
 
-        show_labelled(model, rows, curve, labelled_notes(rows, model), plot, report, incidents or {})
+    training = fitted.training
+    kinds = {
+        "labelled anomalous": 0 if fitted.model.facts().learnt_anomalies else training.anomalous,
+        "unreadable": training.unreadable,
+        "with no measurement": training.blank,
+        "before --last": training.earlier,
+        "dated far ahead of the rest": training.ahead,
+    }
+    unused = ", ".join(f"{rows:,} {kind}" for kind, rows in kinds.items() if rows)
+    lines = description.in_words(fitted.model, fitted.left_out, f" (left out: {unused})" if unused else "")
+    console.show(console.STDERR, console.facts([*lines, last_line]))
 
 
-def labelled_notes(rows: "Labelled", model: "Model") -> Iterator[str]:
+def of_labelled_rows(rows: "Labelled", model: "Model") -> Iterator[str]:
     if rows.unscored:
         yield f"left out {count(rows.unscored, 'row')} that could not be scored."
-    if learnt := int(rows.learnt.sum()):
+    if learnt := int(rows.taught.sum()):
         yield (
             f"the model was fitted on {count(learnt, 'anomalous row')} of these. Such rows flatter the "
             "figures, and `tune` does not move the threshold for them: use other rows."
         )
-    if rows.groups and (pooled := model.unknown_groups(rows.groups)):
-        yield _pooled_note(model, sum(pooled.values()), list(pooled))
+    if rows.groups and (unknown := model.unknown_groups(rows.groups)):
+        yield _of_unknown_groups(model, sum(unknown.values()), list(unknown))
 
 
-def _pooled_note(model: "Model", rows: int, groups: list[str]) -> str:
+def _of_unknown_groups(model: "Model", rows: int, groups: list[str]) -> str:
     judged = "learnt a baseline as it went for" if model.needs_forecasts else "the pooled baseline judged"
     return (
         f"{judged} {count(rows, 'row')} whose {model.columns.by} was rare "
@@ -67,7 +71,7 @@ def _pooled_note(model: "Model", rows: int, groups: list[str]) -> str:
     )
 
 
-def lacking_notes(names: list[str]) -> Iterator[str]:
+def of_lacking(names: list[str]) -> Iterator[str]:
     if names:
         yield f"went on without {listed(names)}, which the model has and an input lacks."
 
@@ -113,13 +117,11 @@ def finish_scoring(
 def _unchecked(job: "Scoring", tally: "Tally", left_out: Mapping[str, str]) -> Iterator[str]:
     from anomaly_cli.tables.columns.measurements import doubts
 
-    yield from lacking_notes(tally.lacking)
+    yield from of_lacking(tally.lacking)
     yield from doubts(left_out)
-    columns = job.model.columns
-    if not isinstance(tally.filled, int) and tally.rows > tally.unreadable:
-        expected = set(columns.complete) - set(tally.lacking)
-        unfilled = (name for name, seen in zip(columns.names, tally.filled, strict=True) if not seen)
-        if empty := [name for name in unfilled if name in expected]:
+    if tally.rows > tally.unreadable:
+        present = tally.filled | set(tally.lacking)
+        if empty := [name for name in job.model.columns.complete if name not in present]:
             yield f"the input has no value for {listed(empty)}, which training always had."
 
 
@@ -130,5 +132,5 @@ def _notes(job: "Scoring", tally: "Tally") -> Iterator[str]:
         yield f"{count(tally.unreadable, 'unreadable row')} went unscored."
     if tally.untimed:
         yield f"{count(tally.untimed, 'row')} had no usable time, only values. See --time-format."
-    if tally.pooled:
-        yield _pooled_note(job.model, tally.pooled, tally.pooled_groups)
+    if tally.unknown:
+        yield _of_unknown_groups(job.model, tally.unknown, tally.unknown_groups)

@@ -1,62 +1,63 @@
-"""Pieces of scored output to their destination: one table, or one file for each input."""
+"""`score`: the rows of the inputs with their scores, as one table or as one file for each input."""
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Sequence
 from typing import BinaryIO
 
 import pyarrow as pa
 
+from anomaly_cli.core import progress
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.jobs.runner import Runner
-from anomaly_cli.jobs.scoring import Piece, Scoring, Tally
-from anomaly_cli.jobs.top import best
+from anomaly_cli.jobs.stages.pieces import Piece, Scoring, best
+from anomaly_cli.jobs.stages.runner import runner_for
+from anomaly_cli.jobs.stages.tally import Tally
 from anomaly_cli.output import messages
 from anomaly_cli.output.files import result_path, sink
 from anomaly_cli.output.rows import Scored, Writer
 from anomaly_cli.storage.atomic import check_destinations, writing
-from anomaly_cli.tables.bundles import bundled
 from anomaly_cli.tables.compression import split_ending
 from anomaly_cli.tables.source import Source
 
-Warn = Callable[[str], None]
+Warn = Callable[[str], None]  # names an unreadable row
 
 
-def write_table(job: Scoring, sources: Sequence[Source], run: Runner, warn: Warn) -> Tally:
+def score(job: Scoring, sources: Sequence[Source], warn: Warn, scheduler: str | None = None) -> Tally:
     """All the inputs as one table, laid out like the first."""
-    writer = job.writer(next(run(Scoring.layout, [(sources[0],)], job)))
-    with writing(job.output.path) as stream:
-        return _write(job, writer, job.pieces(writer, sources, run), stream, warn)
+    with runner_for(scheduler) as run:
+        writer = job.writer(next(run(Scoring.layout, [(sources[0],)], job)))
+        with writing(job.output.path) as stream:
+            return _write(job, writer, job.pieces(writer, sources, run), stream, warn)
 
 
-def write_files(
-    job: Scoring, sources: Sequence[Source], folder: str, run: Runner
-) -> Iterator[Tally | UserError]:
-    """One result for each input, or what stopped it."""
+def score_each(
+    job: Scoring, sources: Sequence[Source], folder: str, warn: Warn, scheduler: str | None = None
+) -> tuple[Tally, int]:
+    """One result for each input. Also gives the number of inputs that failed, which stop no others."""
     paths = [os.path.join(folder, name) for name in _result_names(sources, job.output.format)]
     try:
         os.makedirs(folder, exist_ok=True)
     except OSError as error:
         raise UserError(f"cannot make the folder {folder}: {error.strerror}.") from error
     check_destinations(paths, [source.name for source in sources])
-    left = map(os.path.abspath, paths)
-    tasks = [(bundle, list(islice(left, len(bundle)))) for bundle in bundled(sources)]
-    return chain.from_iterable(run(_write_bundle, tasks, job))
+    tasks = list(zip(sources, map(os.path.abspath, paths), strict=True))
+    tally, failed = Tally(), 0
+    with runner_for(scheduler) as run:
+        for done, result in enumerate(run(_write_file, tasks, job), 1):
+            progress.current.step = f"Scored {done:,} of {len(sources):,} files"
+            if isinstance(result, UserError):
+                failed += 1
+                messages.error(str(result))
+                continue
+            tally.add(result)
+            for problem in result.problems:
+                warn(problem)
+    return tally, failed
 
 
-def _write_bundle(job: Scoring, bundle: list[Source], paths: list[str]) -> list[Tally | UserError]:
+def _write_file(job: Scoring, source: Source, path: str) -> Tally | UserError:
     try:
-        opened = job.open(bundle)
-    except UserError as error:
-        if len(bundle) == 1:
-            return [error]
-        return [_write_bundle(job, [source], [path])[0] for source, path in zip(bundle, paths, strict=True)]
-    return [_write_file(job, *each, path) for each, path in zip(opened, paths, strict=True)]
-
-
-def _write_file(job: Scoring, writer: Writer, pieces: Iterable[Piece], path: str) -> Tally | UserError:
-    try:
+        writer, pieces = job.open(source)
         with writing(path) as stream:
             return _write(job, writer, pieces, stream, lambda _: None)
     except UserError as error:
