@@ -39,7 +39,7 @@ class Course:
         if self.discounted(cell) > 1:
             self.side = math.copysign(1, deviation)
         self.recent = [*self.recent, deviation][-policy.calm_rows :]
-        if self._is_far_row(cell):
+        if self._is_far_row(cell, policy):
             self.far_rows = min(self.far_rows + 1, policy.calm_rows)
         else:
             self.far_rows = max(self.far_rows - 1, 0)
@@ -73,14 +73,15 @@ class Course:
             self.advances = [*self.advances[: SEVERAL - 1], distance]
             self.advanced_at = self.rows
 
-    def _is_far_row(self, cell: Cell) -> bool:
+    def _is_far_row(self, cell: Cell, policy: Policy) -> bool:
         """A refit that has learnt the new level ends this."""
         references = [self.reference, cell.baseline] if self.refitted else [self.reference]
-        return all(_is_far(cell.observed, each, self.width, was_far=self.far_rows > 1) for each in references)
+        was_far = self.far_rows > policy.calm_rows / 2
+        return all(_is_far(cell.observed, each, self.width, was_far=was_far) for each in references)
 
     def is_far(self, cell: Cell, policy: Policy) -> bool:
         """Whether it has settled at over three times the reference, or under a third, and is still there."""
-        return self.far_rows > policy.calm_rows / 2 and is_measured(cell) and self._is_far_row(cell)
+        return self.far_rows > policy.calm_rows / 2 and is_measured(cell) and self._is_far_row(cell, policy)
 
     @property
     def is_displaced(self) -> bool:
@@ -122,7 +123,7 @@ def _is_far(value: float, reference: float, width: float, *, was_far: bool) -> b
     """
     distance = abs(value - reference)
     if abs(value) > SEVERAL * abs(reference):
-        return distance > (width if was_far else SEVERAL * width)
+        return distance > SEVERAL * width
     if reference and value / reference < 1 / SEVERAL:
         return was_far or min(distance, abs(reference)) > width
     return False
