@@ -99,6 +99,14 @@ class Course:
     def level_has_followed(self, cell: Cell) -> bool:
         return is_measured(cell) and abs(cell.expected - self.reference) > self.width
 
+    def size(self, cell: Cell) -> float:
+        """How far the cell is beyond both the reference and the detector's level, in widths of the band."""
+        if not is_measured(cell):
+            return 0.0
+        lower, upper = sorted([self.reference, cell.expected])
+        beyond = max(cell.observed - upper, lower - cell.observed, 0)
+        return beyond / _width(cell, cell.observed - cell.expected)
+
     def discounted(self, cell: Cell) -> float:
         """The cell's severity. To a level that has followed a fault, the way back looks like another."""
         from_reference, from_level = abs(cell.observed - self.reference), abs(cell.observed - cell.expected)

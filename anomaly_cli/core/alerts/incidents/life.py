@@ -109,7 +109,7 @@ class Life:
             elif symptom.phase is Phase.PENDING:
                 if not is_recent or symptom.severity > SEVERAL:
                     news.append(symptom)
-            elif not is_onset or symptom.severity > SEVERAL**2 * symptom.told_severity:
+            elif not is_onset or symptom.size > SEVERAL**2 * symptom.told_size:
                 news.append(symptom)
         if incident.rows_since_page == SEVERAL and not news:
             for symptom in trouble.firing:

@@ -41,22 +41,24 @@ class Symptom:
     calm: int = 0  # rows since the last abnormal one
     quiet: int = 0  # rows since the detector last took it for abnormal
     severity: float = 0.0  # of the last row
+    size: float = 0.0  # of the last row. Unlike a severity, it is in proportion to the deviation
     limit: Limit = Limit.CLEAR  # of the last row
     is_alarming: bool = False  # whether that row could open an incident
     peak: float = 0.0  # severity
     peak_score: float = 0.0
-    told_severity: float = 0.0  # as of the last line that named it
+    told_size: float = 0.0  # as of the last line that named it
     told_limit: Limit = Limit.CLEAR
 
     def follow(self, row: Row, column: str, policy: Policy) -> None:
         cell = row.cell(column)
         self.course.follow(cell, policy)
         self.severity = self.course.discounted(cell)
+        self.size = self.course.size(cell)
         self.limit = _limit(cell)
         self.quiet = 0 if self.severity > HOLD else self.quiet + 1
         if self.quiet >= policy.calm_rows:  # its new level is watched like any other
-            self.told_severity = min(self.told_severity, 1)
-        if self.phase is Phase.FIRING and not self.told_severity:  # it is from a state that kept none
+            self.told_size = min(self.told_size, 1)
+        if self.phase is Phase.FIRING and not self.told_size:  # it is from a state that kept none
             self.tell()
         stays = self.phase is not Phase.ACCEPTED and (
             self.course.is_far(cell, policy) or self.is_moving(policy)
@@ -123,7 +125,7 @@ class Symptom:
         """Than when it was last told."""
         if self.phase is Phase.PENDING:
             return False
-        return self.limit > self.told_limit or self.severity > SEVERAL * self.told_severity
+        return self.limit > self.told_limit or (self.severity > 1 and self.size > SEVERAL * self.told_size)
 
     def is_moving(self, policy: Policy) -> bool:
         return self.course.has_drifted and self.course.is_unsettled(policy)
@@ -148,7 +150,7 @@ class Symptom:
 
     def tell(self) -> None:
         self.phase = Phase.FIRING
-        self.told_severity = max(self.told_severity, self.severity, 1)
+        self.told_size = max(self.told_size, self.size, 1)
         self.told_limit = max(self.told_limit, self.limit)
 
     @property
