@@ -15,7 +15,7 @@ from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.words import quoted
 from anomaly_cli.tables.cells.distinct import as_text
-from anomaly_cli.tables.cells.missing import NO_NUMBER, MissingValues
+from anomaly_cli.tables.cells.missing import NO_NUMBER, UNSAVED, MissingValues
 from anomaly_cli.tables.cells.numbers import parse, read_numbers
 from anomaly_cli.tables.columns.names import distinct
 from anomaly_cli.tables.options import ReadOptions
@@ -120,6 +120,8 @@ class Block(ABC):
 
     def _not_a_number(self, cells: pa.Array, unit: str, row: int) -> str:
         cell = cells[row].as_py().strip()
+        if cell == UNSAVED:
+            return "a formula has no saved value. Open the workbook in a spreadsheet program, and save it."
         if (number := parse(cell)) is None:
             return f"{quoted(cell)} is not a number. If it means no value, add --na {quoted(cell)}."
         if not number.factors(unit):

@@ -26,6 +26,7 @@ CHUNK_BYTES = (12 << 20) // (max(BLOCK_THREADS, 2) + 1)  # those in hand take th
 FIRST_CHUNK_BYTES = 256 << 10  # small, because choosing columns needs no more than the first rows
 GATHER_SECONDS = 0.03  # how long a pipe gets to fill a chunk: a fast one is read in bulk, a slow one live
 BYTE_ORDER_MARKS = {"utf-32": rb"\xff\xfe\0\0|\0\0\xfe\xff", "utf-16": rb"\xff\xfe|\xfe\xff"}
+PARQUET = b"PAR1\x15"  # how such a file starts
 ENCODING_ADVICE = "Name the file's encoding, such as --encoding cp1252 or --encoding utf-16."
 
 # Once it has freed this much at a time, glibc reuses a block's memory instead of mapping it anew
@@ -121,13 +122,30 @@ def sources_for(arguments: Sequence[str], *, remote: bool = False) -> list[Sourc
     """`remote` sources are read by other machines."""
     if sum(argument in ("-", "/dev/stdin", "/dev/fd/0") for argument in arguments) > 1:
         raise UserError("standard input can be read only once.")
-    sources = list(map(Source, arguments))
+    sources = [Source(name) for argument in arguments for name in _files_of(argument)]
     for source in sources:
         if remote and source.is_stream:
             raise UserError(
                 f"--scheduler needs files that the workers can open, and {source.name} is not one."
             )
     return sources
+
+
+def _files_of(argument: str) -> list[str]:
+    """A folder stands for the Parquet files in it. Names that start with _ or a dot are no data."""
+    if argument == "-" or not os.path.isdir(argument):
+        return [argument]
+    found = []
+    for folder, folders, files in os.walk(argument):
+        folders[:] = [name for name in folders if not name.startswith(("_", "."))]
+        found += [os.path.join(folder, name) for name in files if not name.startswith(("_", "."))]
+    if found := sorted(filter(_is_parquet, found)):
+        return found
+    raise UserError(f"cannot read {argument}: it is a directory with no Parquet files. Name the files in it.")
+
+
+def _is_parquet(path: str) -> bool:
+    return os.path.isfile(path) and next(Source(path).chunks(None)).startswith(PARQUET)
 
 
 def _gather(descriptor: int, size: int) -> bytes:

@@ -4,6 +4,7 @@ import io
 import os
 import random
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,12 @@ import pytest
 from support import write
 
 from anomaly_cli import cli
+from anomaly_cli.core.errors import UserError
 from anomaly_cli.tables.cells.numbers import parse, read_numbers
 from anomaly_cli.tables.cells.times import read_times
+from anomaly_cli.tables.formats.opening import open_table
+from anomaly_cli.tables.options import ReadOptions
+from anomaly_cli.tables.source import Source
 
 every_seed = pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_SEEDS", 4))))
 NUMBERS = [*re.split(" ", "0 1 7 25 000 123 1e400 e5 inf . , - − + ( ) $ € % ms s m h K MiB /s m3 kr '"), " "]
@@ -35,6 +40,15 @@ TABLES = [
     'a,b,is_anomaly\n$10,2 ms,0\n"($1,009.50)",1m3s,1\n',
     '{"a": 10, "b": 20.5, "c": {"d": [1], "e": "x"}, "t": "2026-03-02T00:00:00Z"}\n' * 3,
     '{"a": "1ms", "b": 2, "anomaly_score": 1.5, "is_anomaly": 0}\n{"b": null}\n',
+    "Linux 6.1 (box) \t01/05/26 \t_x86_64_\n\n10:00:00 AM  CPU  a  b\n10:01:00 AM  all  9  20\nAverage:  all  9  20\n",
+]
+LOGS = [
+    '10.0.0.1 - ann [02/Mar/2026:14:05:00 +0100] "GET /a HTTP/1.1" 200 512 '
+    '"-" "a \\"b\\"" 0.03 a=9 b="20"\n' * 3,
+    'example.org:80 ::1 - - [02/Mar/2026:14:05:00 +0100] "-" 408 - a=9 b=20\n' * 3,
+    '{"status":"success","data":{"resultType":"matrix","result":[{"metric":{"__name__":"up","a":"1"},'
+    '"values":[[1772409600,"1"],[1772409660.5,"NaN"]]},{"metric":{},"values":[[1772409600,"2"]]}]}}',
+    '{"status":"error","errorType":"bad_data","error":"no"}',
 ]
 LINES = [
     "fit x -o new.npz --model gaussian",
@@ -63,7 +77,7 @@ def survives(line, capfd):
 @pytest.mark.usefixtures("model")
 def test_text(seed, capfdbinary):
     chance = random.Random(seed)
-    for table in TABLES:
+    for table in TABLES + LOGS:
         write("x", damaged(chance, table, chance.choice([SYNTAX, SYNTAX, NUMBERS, TIMES])))
         for line in chance.sample(LINES, 3):
             survives(line, capfdbinary)
@@ -82,6 +96,17 @@ def test_parquet_and_workbooks(seed, capfdbinary):
 
 
 @every_seed
+def test_growing_logs(seed):
+    chance = random.Random(seed)
+    for table in [TABLES[0], TABLES[0] * 2, *LOGS]:
+        source = Source(write("x", damaged(chance, table, [*SYNTAX, *'""""""'])))
+        with suppress(UserError):
+            opened = open_table(source, ReadOptions(growing=True))
+            for block in opened.blocks():
+                assert {len(cells) for cells in block.texts(range(len(opened.layout.names)))} == {len(block)}
+
+
+@every_seed
 def test_a_column_reads_as_its_cells_do(seed):
     chance = random.Random(seed)
     cells = ["".join(chance.choices(NUMBERS, k=chance.randint(0, 5))) for _ in range(500)]
@@ -97,10 +122,13 @@ def test_a_column_reads_as_its_cells_do(seed):
 def test_times(seed):
     chance = random.Random(seed)
     forms = ["2026-03-02T00:05:00+01:00", "02/03/2026 1:05 PM", "1772409600", "2 Mar 2026", "20260302"]
+    forms += ["Mar  2 14:05:00", "Mon  2 Mar 14:05:00 MSK 2026", "2026 Q1", "2026-W06", "2026 Jan"]
     for form in forms:
         cells = pa.array([damaged(chance, form, TIMES) for _ in range(chance.choice([1, 1, 50]))])
         times = read_times(
-            cells, chance.choice([None, "Europe/Paris"]), chance.choice([None, None, "%d/%m/%Y"])
+            cells,
+            chance.choice([None, "Europe/Paris"]),
+            chance.choice([None, None, "%d/%m/%Y", "%b %d %H:%M:%S %Z", "%G %V"]),
         )
         assert len(times.instants) == len(cells) and not np.isinf(times.instants).any()
 

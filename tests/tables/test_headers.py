@@ -18,7 +18,7 @@ TOOLS = {
     "df -h": (
         "Filesystem  Size  Used Use% Mounted on\n"
         "/dev/sda1   1.5G  500M  30% /\ntmpfs       500M     0   0% /run\n",
-        {"Size": 1e9, "Used": 2.5e8, "Use%": 15},
+        {"Size": 1018 << 20, "Used": 250 << 20, "Use%": 15},
     ),
     "ps aux": (
         "USER   PID %CPU   RSS TTY      START   TIME COMMAND\n"
@@ -32,7 +32,7 @@ TOOLS = {
         f"{VMSTAT} 3  0      0   8000  0  0 100 2026-03-02 10:00:01\n",
         {"r": 2, "b": 0, "swpd": 0, "free": 8500, "us": 1.5, "sy": 0.5, "id": 98},
     ),
-    "du -h": ("0\t./empty\n4.0K\t./my notes\n2.0M\t.\n", {"1": 668000}),
+    "du -h": ("0\t./empty\n4.0K\t./my notes\n2.0M\t.\n", {"1": 684 << 10}),
     "docker stats": (
         "CONTAINER ID   CPU %    MEM USAGE   STATUS\n"
         "a1b2c3d4e5f6   1.50%    512 MiB     Up 2 hours\n"

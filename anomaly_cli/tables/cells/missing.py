@@ -15,22 +15,15 @@ MISSING = frozenset({"", "na", "nan", "-nan", "null", "n/a", "#n/a", "<na>", "\\
 NO_NUMBER = MISSING | {
     *("-", "--", "---", "–", "—", "−", "?", ".", "..", "...", "…"),
     *("none", "nil", "(null)", "<null>", "<nil>", "<none>", "undefined", "unknown", "<unknown>", "missing"),
-    *(
-        "empty",
-        "(blank)",
-        "no data",
-        "no value",
-        "not available",
-        "unavailable",
-        "n.a.",
-        "n.a",
-        "n/d",
-        "nd",
-        "n.d.",
-    ),
+    *("empty", "(blank)", "no data", "no value", "not available", "unavailable"),
+    *("n.a.", "n.a", "n/d", "nd", "n.d."),
     *("+nan", "nan(ind)", "-nan(ind)", "nan(snan)", "nan%", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"),
     *("#na", "#div/0!", "#value!", "#num!", "#null!", "#ref!"),
 }
+
+
+# What a workbook's cell is read as if it has a formula whose value was never saved. It is not missing.
+UNSAVED = "#UNSAVED!"
 
 
 class MissingValues:

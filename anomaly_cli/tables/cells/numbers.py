@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.tables.cells.distinct import joined, offsets
-from anomaly_cli.tables.cells.units import CURRENCY, base_unit, factor
+from anomaly_cli.tables.cells.units import CURRENCY, MULTIPLIER, base_unit, factor
 
 LONGEST = 400  # characters: more than any float needs, even written out
 _GROUPING = " \u00a0\u202f'’"  # between thousands, these cannot be taken for a decimal mark
@@ -31,7 +31,7 @@ _VALID = {
     for mark, other in (".,", ",.")
 }
 _BEFORE = re.compile(rf"(\(?)([+\-−–]?)({CURRENCY}|%|)(\(?)([+\-−–]?)")
-_AFTER = re.compile(rf"(\)?)((?:[^\W\d_]|[%‰°/·]){{0,16}}?)({CURRENCY}|)(\)?)(-?)")
+_AFTER = re.compile(rf"(\)?)((?:(?:{MULTIPLIER}) )??(?:[^\W\d_]|[%‰°/·]){{0,16}}?)({CURRENCY}|)(\)?)(-?)")
 _NO_UNIT = re.compile(r"(?i)st|nd|rd|th|[ap]m|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*")
 _NOTHING = re.compile(rf"\s*+(?:(?:{CURRENCY})\s*+-|-\s*+(?:{CURRENCY}))\s*+")  # an accountant's zero
 PLAIN = re.compile(r"[+-]?+[0-9]++(?:\.[0-9]++)?+")
@@ -71,7 +71,7 @@ def _parse(cell: str) -> Number | None:
     if _NOTHING.fullmatch(cell):
         return Number(1, ((cell.index("-"), "0", ""),), ".,")
     parts = _DIGITS.split(re.sub(r"(?<=m)[23](?=/| *$)", lambda power: "²³"[power[0] == "3"], cell))
-    if len(parts) == 1:
+    if len(parts) == 1 or "\t" in cell.strip():  # the second is a size and a path, as `du` prints them
         return None
     digits, between = parts[1::2], [text.strip() for text in parts[2:-1:2]]
     before = _BEFORE.fullmatch("".join(parts[0].split()))

@@ -64,9 +64,16 @@ def is_compact(numbers: Floats) -> Mask:
     return np.asarray(np.searchsorted(np.ravel(COMPACT_DATES), numbers) % 2 == 1)
 
 
+def _seconds(stamps: pa.Array) -> Floats:
+    """To the microsecond. A cast to another unit could overflow."""
+    ticks = stamps.cast(pa.int64())
+    if stamps.type.unit == "ns":
+        return as_floats(pc.divide(ticks, 1000)) / 1e6
+    return as_floats(ticks) / {"s": 1, "ms": 1e3, "us": 1e6}[stamps.type.unit]
+
+
 def _native(cells: pa.Array) -> Reading:
-    per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[cells.type.unit]
-    seconds = as_floats(cells.cast(pa.int64())) / per_second
+    seconds = _seconds(cells)
     if not cells.type.tz:
         return Reading(seconds, np.full(len(cells), np.nan))
     offsets = utc_offsets(seconds, cells.type.tz)
@@ -80,15 +87,19 @@ def _uniform(cells: pa.Array, form: str | None) -> Reading | None:
     if (numbers := _cast(cells, pa.float64())) is not None:
         numbers = as_floats(numbers)
         return None if not form and is_compact(numbers).any() else _counted(numbers, form)
-    if (local := _cast(cells, pa.timestamp("us"))) is not None:
-        return _native(local)
-    if (utc := _cast(cells, pa.timestamp("ns", "UTC"))) is not None:
-        seconds = as_floats(pc.divide(utc.cast(pa.int64()), 1000)) / 1e6
-        ends = pc.binary_slice(cells.fill_null("").cast(pa.binary()), -6, 1 << 30).dictionary_encode()
-        stated = stated_offsets(ends.dictionary.cast(pa.string()), f"{OFFSET}$")
-        offsets = np.nan_to_num(stated)[ends.indices.to_numpy()]
-        return Reading(seconds + offsets, offsets)
+    for unit in ("us", "ns"):  # the first has room for any year
+        if (local := _cast(cells, pa.timestamp(unit))) is not None:
+            return _native(local)
+        if (utc := _cast(cells, pa.timestamp(unit, "UTC"))) is not None:
+            offsets = _iso_offsets(cells)
+            return Reading(_seconds(utc) + offsets, offsets)
     return None
+
+
+def _iso_offsets(cells: pa.Array) -> Floats:
+    ends = pc.binary_slice(cells.fill_null("").cast(pa.binary()), -6, 1 << 30).dictionary_encode()
+    stated = stated_offsets(ends.dictionary.cast(pa.string()), f"{OFFSET}$")
+    return np.asarray(np.nan_to_num(stated)[ends.indices.to_numpy()])
 
 
 def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:

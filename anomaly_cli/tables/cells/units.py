@@ -9,6 +9,10 @@ CURRENCY = (
 )
 _AMOUNTS = {"": 1, "k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "MM": 1e6, "B": 1e9, "bn": 1e9, "T": 1e12}
 _MULTIPLES = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
+# Before a unit or in place of one, as Grafana writes `1.20K req/s` and `1.20 Mil`.
+_WORDS = {"Mil": 1e6, "Bil": 1e9, "Tri": 1e12, "Quadr": 1e15}
+_COUNTS = _MULTIPLES | _WORDS | {"B": 1e9}
+MULTIPLIER = "|".join(filter(None, _COUNTS))
 _BINARY = {f"{prefix}i": 1024.0 ** (power + 1) for power, prefix in enumerate("KMGTP")}
 _SI = _MULTIPLES | {"p": 1e-12, "n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2}
 _SECONDS = {
@@ -24,9 +28,10 @@ _SECONDS = {
 }
 # A dimension, the names of its base unit, and the prefixes that those take.
 _PREFIXED = [
-    ("count", [""], _MULTIPLES),
+    ("count", [""], _MULTIPLES | _WORDS),
     ("byte", ["B", "Byte", "Bytes", "byte", "bytes"], _MULTIPLES | _BINARY),
     ("byte", [""], _BINARY),
+    ("byte", [""], {prefix[0]: size for prefix, size in _BINARY.items()}),  # as `du -h` counts
     ("byte", ["b"], {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}),
     ("bit", ["b", "bit", "bits"], _MULTIPLES | _BINARY),
     ("byte/second", ["Bps"], _MULTIPLES | _BINARY),
@@ -65,6 +70,8 @@ def factor(unit: str, to: str) -> float | None:
 
 
 def _sizes(unit: str) -> dict[str, float]:
+    if multiple := re.fullmatch(rf"({MULTIPLIER}) (.+)", unit):
+        return {dimension: size * _COUNTS[multiple[1]] for dimension, size in _sizes(multiple[2]).items()}
     if unit.count("/") == 1:
         top, bottom = map(_sizes, unit.split("/"))
         return {f"{above}/{below}": top[above] / bottom[below] for above in top for below in bottom}
@@ -80,4 +87,6 @@ def is_known(unit: str) -> bool:
 def base_unit(unit: str) -> str:
     """The unit without a multiplier that is part of the number, as in `1.2K` and `$3M`."""
     money = re.search(f"(?:{CURRENCY})$", unit)
-    return money[0] if money and factor(unit, money[0]) else "" if unit in _MULTIPLES else unit
+    if money and factor(unit, money[0]):
+        return money[0]
+    return "" if unit in _MULTIPLES or unit in _WORDS else re.sub(rf"^(?:{MULTIPLIER}) ", "", unit)

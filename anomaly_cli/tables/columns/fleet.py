@@ -35,6 +35,15 @@ def numbers_the_groups(codes: Ints, groups: Sequence[Ints]) -> bool:
     return len(np.unique(codes)) == len(np.unique(key)) == len(np.unique(_key([key, codes])))
 
 
+def names_of_numbered(numbers: Ints, candidates: Mapping[str, Ints]) -> list[str]:
+    """The fewest columns that tell the same series apart as their `numbers` do, or none."""
+    recurring = _recurring(candidates, np.arange(len(numbers)))
+    for names in _choices(list(recurring)):
+        if numbers_the_groups(numbers, [candidates[name] for name in names]):
+            return list(names)
+    return []
+
+
 def needed_labels(series: Sequence[Mapping[str, str]], labels: Sequence[str]) -> list[str]:
     """The `labels` less those, from the last, without which the series can still be told apart."""
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.words import quoted
+from anomaly_cli.tables.cells.missing import UNSAVED
 from anomaly_cli.tables.cells.numbers import PLAIN, clear_decimal, common_unit, parse
 from anomaly_cli.tables.cells.times import LIKELY_EPOCHS, in_seconds, is_compact
 from anomaly_cli.tables.cells.units import is_known
@@ -23,6 +24,8 @@ CODE_NAMES = re.compile(
 INDEX_NAMES = re.compile(
     r"|unnamed_\d+|index(_level_\d)?|idx|row|rownames|row_(no|num|number)|no|nr|seq|sequence|serial"
 )
+SIZE_NAMES = re.compile(r"1|size|used|avail|available")  # the first is that of `du`, which has no header
+FLAG_WORDS = {"true", "false", "yes", "no", "on", "off", "all"}
 CALENDAR_RANGES = {"year": (1900, 2200), "month": (1, 12), "day": (1, 31)}
 LABEL_NAMES = re.compile(
     r"(.*_)?label|class|target|y|ground_truth|(is_)?(anomaly|anomalous|outlier|changepoint|attack|fraud|incident)"
@@ -34,20 +37,34 @@ SHORTEST_RUN = 10  # fewer steps in one direction happen by chance
 UNREAD, LIKE_CODES = "digits that are not numbers", "codes, judging by the values"
 
 
-def unit_and_values(cells: Sequence[str]) -> tuple[str, Floats]:
+def unit_and_values(cells: Sequence[str], name: str = "") -> tuple[str, Floats]:
     """A column's unit, and each cell in it, or NaN. This is for choosing columns, and never stops."""
     if all(map(PLAIN.fullmatch, cells)):
         return "", np.array(cells, float)
     numbers = list(map(parse, cells))
     unit, decimal = common_unit(numbers), clear_decimal(numbers) or "."
+    if not unit and _are_sizes(name, cells):
+        unit = "B"
     return unit, np.array([number.value(decimal, unit) if number else np.nan for number in numbers])
+
+
+def _are_sizes(name: str, cells: Sequence[str]) -> bool:
+    """Whether K, M and G count in 1,024s, as in `du -h`. A count never reads 1023M, and seldom 2G."""
+    sizes = [cell for cell in cells if re.fullmatch(r"[\d.,]+[KMGTP]", cell)]
+    if sizes and SIZE_NAMES.fullmatch(name_words(name)):
+        return True
+    return any(re.fullmatch(r"10[0-2]\d.|.*G", cell) for cell in sizes)
 
 
 def reason_to_leave_out(name: str, cells: Sequence[str]) -> str | None:
     """Why a column whose first filled cells are `cells` is no measurement, or None if it is one."""
     if not cells:
         return "empty"
+    if UNSAVED in cells:  # reading the column will say what to do
+        return None
     unit, values = unit_and_values(cells)
+    if word := _word_among_codes(cells):
+        return f"text, such as {quoted(word)}"
     # `12A` may be a seat, so a unit that we do not know has to be on nearly every cell.
     if np.isnan(values).mean() > (0.1 if unit and not is_known(unit) else 0.5):
         return _kind_of_text([cell for cell, value in zip(cells, values, strict=True) if np.isnan(value)])
@@ -68,6 +85,15 @@ def doubts(left_out: Mapping[str, str]) -> Iterator[str]:
     for name, reason in left_out.items():
         if reason.startswith((UNREAD, LIKE_CODES)):
             yield f"{quoted(name)} was not checked: it holds {reason}. --ignore leaves it out quietly."
+
+
+def _word_among_codes(cells: Sequence[str]) -> str | None:
+    """`false` among zeros and ones makes a column a flag, and `all` among 0, 1, 2 makes it one of names."""
+    distinct = set(cells)
+    numbers = {cell for cell in distinct if cell.isdecimal()}
+    words = sorted(distinct - numbers)
+    allowed = FLAG_WORDS if numbers <= {"0", "1"} else {"all"}
+    return words[0] if words and {word.lower() for word in words} <= allowed else None
 
 
 def _kind_of_text(cells: list[str]) -> str:

@@ -15,7 +15,7 @@ from anomaly_cli.tables.block import Table
 from anomaly_cli.tables.cells.distinct import as_text, canonical, distinct_cells
 from anomaly_cli.tables.cells.missing import NO_NUMBER, MissingValues
 from anomaly_cli.tables.columns.measurements import reason_to_leave_out, unit_and_values
-from anomaly_cli.tables.columns.names import locate, require
+from anomaly_cli.tables.columns.names import as_in_header, locate
 from anomaly_cli.tables.formats.opening import open_table
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import RowReader
@@ -54,50 +54,78 @@ def survey(
     header = first.layout.names
     if len(header) > MAX_COLUMNS:
         raise UserError(f"{first.name} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}.")
-
-    def named(*names: str | None) -> list[str]:
-        return [header[require([name.strip()], header, first.name)[0]] for name in names if name is not None]
-
-    categorical, insisted = named(*column_options.categorical), named(*column_options.columns)
-    left_out = dict.fromkeys(named(*column_options.ignore), "ignored")
-    with_commas = [name for name in header if re.split(", *", name) == list(column_options.by)]
-    by = with_commas[:1] or list(dict.fromkeys(named(*column_options.by)))
-    left_out |= dict.fromkeys(by, "the groups") | dict.fromkeys(named(label), "the label")
-    for name in set(left_out) & {*insisted, *categorical}:
-        raise UserError(f"{quoted(name)} cannot be both a feature and {left_out[name]}.")
-    labels = [name for at, name in enumerate(header) if first.layout.is_label(at)]
-    left_out = {name: "a label" for name in labels if name not in (*insisted, *categorical)} | left_out
-    asked = set(insisted or header) - set(left_out) - set(categorical)
-    numeric = [name for name in header if name in asked]
-    cells, levels = _look(first, sources[1:], read_options, numeric, categorical)
-    for name in header:
-        if name not in asked and name not in categorical:
-            left_out.setdefault(name, "not in --columns")
-        elif name in asked and not insisted and (reason := reason_to_leave_out(name, cells[name])):
+    asked = _spelt_as_in(first, column_options)
+    left_out = _left_out_by_name(first, asked, label)
+    numeric = [name for name in header if name not in left_out and name not in asked.categorical]
+    cells, levels = _look(first, sources[1:], read_options, numeric, list(asked.categorical))
+    for name in () if asked.columns else numeric:
+        if reason := reason_to_leave_out(name, cells[name]):
             left_out[name] = reason
-    names = [name for name in dict.fromkeys([*insisted, *header]) if name not in left_out]
+    names = [name for name in dict.fromkeys([*asked.columns, *header]) if name not in left_out]
     if not names:
         raise UserError(_nothing_to_use(first.name, cells, left_out))
+    _check_numeric(asked, left_out)
 
-    log, high, low = (
-        named(*column_options.log),
-        named(*column_options.only_high),
-        named(*column_options.only_low),
+    units = {name: unit_and_values(cells[name], name)[0] for name in names if name not in levels}
+    columns = Columns(
+        names,
+        header,
+        by=joined_name(asked.by) if asked.by else None,
+        na=list(read_options.na),
+        levels=levels,
+        only_high=list(asked.only_high),
+        only_low=list(asked.only_low),
+        units={name: unit for name, unit in units.items() if unit},
     )
-    for name in (*log, *high, *low):
-        if name in left_out or name in levels:
+    if asked.log:
+        logged = replace(columns, names=list(asked.log), levels={})
+        columns = replace(columns, log_units=_log_units(sources, read_options, logged))
+    return columns, {name: left_out[name] for name in header if name in left_out}
+
+
+def _spelt_as_in(table: Table, options: ColumnOptions) -> ColumnOptions:
+    def named(names: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(as_in_header(names, table.layout.names, table.name)))
+
+    with_commas = [name for name in table.layout.names if re.split(", *", name) == list(options.by)]
+    return ColumnOptions(
+        columns=named(options.columns),
+        ignore=named(options.ignore),
+        log=named(options.log),
+        categorical=named(options.categorical),
+        only_high=named(options.only_high),
+        only_low=named(options.only_low),
+        by=with_commas[:1] or named(options.by),
+    )
+
+
+def _left_out_by_name(table: Table, asked: ColumnOptions, label: str | None) -> dict[str, str]:
+    """The columns whose cells need no look, and why."""
+    header, features = table.layout.names, {*asked.columns, *asked.categorical}
+    left_out = dict.fromkeys(asked.ignore, "ignored") | dict.fromkeys(asked.by, "the groups")
+    if label is not None:
+        left_out |= dict.fromkeys(as_in_header([label], header, table.name), "the label")
+    for at, name in enumerate(header):
+        if name in features and name in left_out:
+            raise UserError(f"{quoted(name)} cannot be both a feature and {left_out[name]}.")
+        if name in features or name in left_out:
+            continue
+        if asked.columns:
+            left_out[name] = "not in --columns"
+        elif table.layout.is_label(at):
+            left_out[name] = "part of a series' name"
+        elif name == "CPU" and "%CPU" in header:  # as pidstat has them
+            left_out[name] = "the number of a processor"
+    return left_out
+
+
+def _check_numeric(asked: ColumnOptions, left_out: dict[str, str]) -> None:
+    for name in (*asked.log, *asked.only_high, *asked.only_low):
+        if name in left_out or name in asked.categorical:
             cause = left_out.get(name, "categorical")
             raise UserError(f"{quoted(name)} is not a numeric column of the model: {cause}. See --columns.")
-    if both := sorted(set(high) & set(low)):
+    if both := sorted(set(asked.only_high) & set(asked.only_low)):
         raise UserError(f"{listed(both)} cannot be both --only-high and --only-low.")
-    read = {name: unit_and_values(cells[name]) for name in names if name not in levels}
-    groups, units = joined_name(by) if by else None, {name: unit for name, (unit, _) in read.items() if unit}
-    columns = Columns(names, header, groups, list(read_options.na), {}, levels, high, low, units=units)
-    if log:
-        columns = replace(
-            columns, log_units=_log_units(sources, read_options, replace(columns, names=log, levels={}))
-        )
-    return columns, {name: left_out[name] for name in header if name in left_out}
 
 
 def _log_units(sources: Sequence[Source], read_options: ReadOptions, columns: Columns) -> dict[str, float]:

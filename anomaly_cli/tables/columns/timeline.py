@@ -14,7 +14,7 @@ from anomaly_cli.core.groups import joined_name
 from anomaly_cli.core.words import listed, quoted
 from anomaly_cli.tables.cells.day_order import DayOrder
 from anomaly_cli.tables.cells.times import joined_cells, read_times
-from anomaly_cli.tables.columns.fleet import find_groups, needed_labels, numbers_the_groups
+from anomaly_cli.tables.columns.fleet import find_groups, names_of_numbered, needed_labels, numbers_the_groups
 from anomaly_cli.tables.columns.names import as_in_header, name_words
 from anomaly_cli.tables.columns.preview import HEAD_ROWS, Preview
 from anomaly_cli.tables.columns.survey import ColumnOptions, survey
@@ -163,7 +163,10 @@ def _sought_groups(
         columns, [*texts, *numbers], lambda name: name in texts or _is_named_as_numbering(name)
     )
     numbered = {name: codes.pop(name) for name in numbers}
-    by = columns.by_columns or find_groups(instants, codes, numbered)
+    by = columns.by_columns
+    if not by and "table" in numbered:  # InfluxDB's number for each series, whenever it ran
+        by = names_of_numbered(numbered["table"], codes)
+    by = by or find_groups(instants, codes, numbered)
     groups = [(codes | numbered)[name] for name in by]
     return by, [name for name in numbers if by and numbers_the_groups(numbered[name], groups)]
 

@@ -28,7 +28,7 @@ LINE_START = rb'[^\s"]+ [^\s"]+ [^"\[\n]+ \[\d\d/\w{3}/\d{4}:\d\d:\d\d:\d\d[^\]\
 COMMON = r'^[^\s"]+ [^\s"]+ [^"\[]+ \[[^"\]]+\] "[^"]*" \d{3} (?:\d{1,18}|-)'
 REFERER_AND_AGENT = r' "[^"]*" "[^"]*"'
 BLANK_LINE = '- - - - [-] "" 000 - "" ""'  # is read in place of one that is unreadable
-FURTHER_FIELD = r'(?:[\w.-]+=)?(?:"[^"]*"|[^\s"]+(?:(?:,| :) [^\s"]+)*)'
+FURTHER_FIELD = r'(?:[\w.-]+=)?(?:"[^"]*"|(?:[^\s"]+(?:,| :) )*[^\s"]+)'
 LINES_SAMPLED = 50
 
 

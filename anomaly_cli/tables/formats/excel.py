@@ -1,8 +1,11 @@
 """A sheet of an .xlsx workbook. It is read as the CSV that it would be saved as, titles and totals too."""
 
 import csv
+import datetime
 import io
+import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +15,7 @@ from typing import IO, Any
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.words import listed, quoted
+from anomaly_cli.tables.cells.missing import UNSAVED
 from anomaly_cli.tables.cells.numbers import parse
 from anomaly_cli.tables.formats.csv.sniffing import SAMPLE_ROWS
 from anomaly_cli.tables.formats.csv.table import CsvTable
@@ -20,6 +24,12 @@ from anomaly_cli.tables.options import ReadOptions
 MAX_UNPACKED_BYTES = 500 << 20
 MAX_ROWS, MAX_COLUMNS = 1 << 20, 1 << 14  # Excel's own
 CHUNK_ROWS = 2000
+# In a sheet's XML: what openpyxl does not tell when it reads one row at a time.
+MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
+UNSAVED_FORMULA = re.compile(
+    rb'<c r="([A-Z]{1,3})(\d{1,7})"(?![^<>]*t="str")[^<>]*+><f[^<>]*+>(?:[^<>]*+</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
+LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')  # in a number format: shown, or left as a gap
 
 
 def require_openpyxl() -> None:
@@ -37,7 +47,13 @@ def open_sheet(name: str, file: IO[bytes], read_options: ReadOptions, expected: 
         require_openpyxl()
         import pandas as pd
 
-        sheet = _chosen(pd.ExcelFile(file, engine="openpyxl").book.worksheets, read_options.sheet, name)
+        sheets = pd.ExcelFile(file, engine="openpyxl").book.worksheets
+        if not sheets:
+            raise UserError(
+                f"{name} has no sheet that can be read. If it is Strict Open XML, save it as an ordinary "
+                "Excel workbook (.xlsx)."
+            )
+        sheet = _chosen(sheets, read_options.sheet, name)
     name = f"{name}, sheet {quoted(sheet.title)}"
     chunks = _chunks(name, sheet, read_options.decimal or ".")
     return CsvTable(name, chunks, replace(read_options, delimiter=","), expected)
@@ -75,9 +91,9 @@ def _has_numbers(sheet: Any) -> bool:
 
 def _chunks(name: str, sheet: Any, decimal: str) -> Iterator[bytes]:
     with _reading(name):
-        rows, width = islice(sheet.iter_rows(), MAX_ROWS + 1), 0
+        rows, width = islice(_rows(sheet, decimal), MAX_ROWS + 1), 0
         for number in range(0, MAX_ROWS + 1, CHUNK_ROWS):
-            chunk = [_texts(row, decimal) for row in islice(rows, CHUNK_ROWS)]
+            chunk = list(islice(rows, CHUNK_ROWS))
             if not chunk:
                 return
             if number + len(chunk) > MAX_ROWS:
@@ -88,15 +104,46 @@ def _chunks(name: str, sheet: Any, decimal: str) -> Iterator[bytes]:
             yield text.getvalue().encode()
 
 
-def _texts(row: Sequence[Any], decimal: str) -> list[str]:
-    """Up to the last filled cell: a format alone can make a row thousands of cells long."""
-    end = next((end for end in range(len(row), 0, -1) if row[end - 1].value is not None), 0)
-    return [_text(cell, decimal) for cell in row[:end]]
+def _rows(sheet: Any, decimal: str) -> Iterator[list[str]]:
+    """A merged cell's value holds for all of its rows. It keeps to one column, as a title must."""
+    merged, unsaved = _merged_and_unsaved(sheet)
+    carried: dict[int, tuple[str, int]] = {}  # by column: a text, and the last row that has it
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        texts = {at: _text(cell, decimal) for at, cell in enumerate(row) if cell.value is not None}
+        texts |= dict.fromkeys(unsaved.get(number, ()), UNSAVED)
+        carried = {at: (text, last) for at, (text, last) in carried.items() if number <= last and text}
+        texts |= {at: text for at, (text, _) in carried.items() if texts}
+        carried |= {at: (texts.get(at, ""), last) for at, last in merged.get(number, ())}
+        # Up to the last filled cell: a format alone can make a row thousands of cells long.
+        yield [texts.get(at, "") for at in range(max(texts, default=-1) + 1)]
+
+
+def _merged_and_unsaved(sheet: Any) -> tuple[dict[int, list[tuple[int, int]]], dict[int, list[int]]]:
+    """By row: the columns in which a merged cell starts, with its last row; those with an unsaved formula."""
+    from openpyxl.utils import column_index_from_string
+
+    merged, unsaved, rest = defaultdict(list), defaultdict(list), b""
+    with sheet.parent._archive.open(sheet._worksheet_path) as xml:
+        while piece := xml.read(1 << 22):
+            text, rest = rest + piece, piece[-(1 << 14) :]  # longer than any formula
+            for column, first, last in MERGED.findall(text):
+                merged[int(first)].append((column_index_from_string(column.decode()) - 1, int(last)))
+            for column, row in UNSAVED_FORMULA.findall(text) if b"<f" in text else ():
+                unsaved[int(row)].append(column_index_from_string(column.decode()) - 1)
+    return merged, unsaved
 
 
 def _text(cell: Any, decimal: str) -> str:
-    """In full precision. A percentage keeps its sign, as it has in an export."""
-    if type(cell.value) not in (int, float):
-        return "" if cell.value is None else str(cell.value)
-    percentage = "%" in cell.number_format and not any(f"{mark}%" in cell.number_format for mark in '"\\')
-    return (f"{100 * cell.value:.15g}%" if percentage else str(cell.value)).replace(".", decimal)
+    """In full precision. A percentage keeps its sign, as it has in an export, and a duration is seconds."""
+    value = cell.value
+    if isinstance(value, datetime.time) and "h" not in _format_codes(cell):  # such as mm:ss
+        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+    if isinstance(value, datetime.timedelta):
+        return f"{value.total_seconds():.15g}".replace(".", decimal)
+    if type(value) not in (int, float):
+        return str(value)
+    return (f"{100 * value:.15g}%" if "%" in _format_codes(cell) else str(value)).replace(".", decimal)
+
+
+def _format_codes(cell: Any) -> str:
+    return LITERAL.sub("", cell.number_format).lower()

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.tables.block import Table
 from anomaly_cli.tables.compression import split_ending
-from anomaly_cli.tables.formats import access_log, prometheus
+from anomaly_cli.tables.formats import access_log, prometheus, sysstat
+from anomaly_cli.tables.formats.csv.records import ALIGNED
 from anomaly_cli.tables.formats.csv.table import CsvTable
 from anomaly_cli.tables.formats.jsonl import JSONL_ENDINGS, JsonTable
 from anomaly_cli.tables.options import ReadOptions
-from anomaly_cli.tables.source import Source
+from anomaly_cli.tables.source import PARQUET, Source
 
-PARQUET, ZIP = b"PAR1\x15", b"PK\x03\x04"
+ZIP = b"PK\x03\x04"
 TOP_BYTES = 4096  # tell the format
 REFUSED = {
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as .xlsx, with no password",
@@ -54,12 +56,16 @@ def open_table(
         return JsonTable(source, chunks, read_options, expected)
     if _is_access_log(top) and not read_options.delimiter:
         return access_log.AccessLog(source, chunks, read_options)
+    if sysstat.START.match(top) and not read_options.skip_lines and read_options.header is not False:
+        chunks = sysstat.with_whole_times(source.name, chunks, read_options)
+        read_options = replace(read_options, delimiter=ALIGNED)
     return CsvTable(source.name, chunks, read_options, expected, source.skipped_lines)
 
 
 def has_lines(first: bytes) -> bool:
     """Whether an input that starts so can be read on from any line, as a log is when it has grown."""
-    return not (first.startswith((PARQUET, ZIP)) or prometheus.REPLY.match(_top(first)))
+    top = _top(first)
+    return not (first.startswith((PARQUET, ZIP)) or prometheus.REPLY.match(top) or sysstat.START.match(top))
 
 
 def _top(first: bytes) -> bytes:

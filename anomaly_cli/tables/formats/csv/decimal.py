@@ -39,8 +39,9 @@ def _likely_decimal(block: CsvBlock, columns: list[list[str]]) -> str | None:
     """Where every number with a mark is like `1,234` or `1.234`, the delimiter and the neighbours tell.
 
     With a dollar sign, or beside `987`, `1,234` is a thousand and more.
-    Otherwise a point is a decimal point. Between semicolons the mark is that of the training file, or
-    else the one that is seen, unless the column also has whole numbers of two or three digits.
+    Otherwise a point is a decimal point, though between tabs `1.025` beside `987` is in doubt.
+    Between semicolons the mark is that of the training file, or else the one that is seen, unless
+    the column also has whole numbers of two or three digits.
     """
     digits = [[number.terms[0][1] if (number := parse(cell)) else "" for cell in cells] for cells in columns]
     unclear = [
@@ -59,8 +60,13 @@ def _likely_decimal(block: CsvBlock, columns: list[list[str]]) -> str | None:
     }
     if mark == "," and (max(wholes, default=0) == 3 or re.match(r"[\s(+-]*+[$£¥₹]", columns[first][row])):
         return "."
-    mixed = 3 in wholes or (2 in wholes and len(unclear) > 2)
-    if mixed if block.layout.delimiter == ";" else mark == ",":
+    if block.layout.delimiter == ";":
+        in_doubt = 3 in wholes or (2 in wholes and len(unclear) > 2)
+    elif block.layout.delimiter in "\t|" and mark == ".":
+        in_doubt = 3 in wholes and all(len(digits[column][at]) <= len("12.345") for at, column, _ in unclear)
+    else:
+        in_doubt = mark == ","
+    if in_doubt:
         raise UserError(
             f"{block.place(row)}: in numbers like 1{mark}234, '{mark}' may be the decimal mark "
             "or may separate thousands. Name the decimal mark: --decimal . or --decimal ,"

@@ -98,7 +98,10 @@ class Guess:
         self.extent = max((row.extent for row in self.data), default=0)
         numbers = Counter(position for row in self.data for position in row.numbers)
         words = Counter(position for row in self.data for position in row.words)
-        self.numeric = {position for position, seen in numbers.items() if seen >= words[position]}
+        # Above a column with no values yet, a name such as `99%` is its only number.
+        named = self.data[0].numbers if len(self.data) > 2 and self.data[0].words else frozenset()
+        lone = {position for position in named if numbers[position] == 1}
+        self.numeric = {position for position, seen in numbers.items() if seen >= words[position]} - lone
         first = next((at for at, row in enumerate(self.rows) if self._is_data(row)), len(self.rows))
         self.top = [] if header is False else self.rows[:first]
         with_names = self.rows[: first + 1] if known and header is not False else []
