@@ -73,3 +73,5 @@ def fit(
         notes.warn_of(notes.of_lacking(fitted.training.lacking))
         notes.warn_of(advice.about_the_fit(fitted.model, fitted.training.summary))
         notes.warn_of(fitted.warnings)
+    if fitted.lost:  # not even -q hides that
+        messages.warn(fitted.lost)

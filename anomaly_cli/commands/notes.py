@@ -47,7 +47,11 @@ def summarise(fitted: "Fitted", last_line: tuple[str, str]) -> None:
         "dated far ahead of the rest": training.ahead,
     }
     unused = ", ".join(f"{rows:,} {kind}" for kind, rows in kinds.items() if rows)
-    lines = description.in_words(fitted.model, fitted.left_out, f" (left out: {unused})" if unused else "")
+    lines = list(
+        description.in_words(fitted.model, fitted.left_out, f" (left out: {unused})" if unused else "")
+    )
+    if not fitted.model.needs_forecasts and training.are_events:
+        lines.append(("events", "each is judged alone. To watch how many there are, add --every 1h or such"))
     console.show(console.STDERR, console.facts([*lines, last_line]))
 
 

@@ -1,5 +1,6 @@
 """`fit`: from training files to a model, afresh or as an update of an earlier one."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from anomaly_cli.core import progress
 from anomaly_cli.core.columns import Columns
+from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.tabular.fitting.training import train
 from anomaly_cli.core.tabular.labels.supervision import supervised
@@ -30,6 +32,7 @@ class Fitted:
     training: Training
     left_out: dict[str, str]  # the reason for each column that is not used
     warnings: list[str]
+    lost: str | None = None  # what the model that was replaced had been taught, and this one has not
 
 
 def fit(
@@ -45,28 +48,40 @@ def fit(
     earlier = model_file.load(path) if path and replaced and update else None
     options = FitOptions.updating(earlier.options, flags) if earlier else FitOptions(flags)
     fitted = _learn(sources, options, earlier, scheduler)
+    model, lost = fitted.model, None
     if earlier:
-        keeps_threshold = not flags.keys() & set(CUTOFF)
-        fitted = replace(fitted, model=_with_tuning(fitted.model, earlier, threshold=keeps_threshold))
-        if earlier.facts().learnt_anomalies and not fitted.model.facts().learnt_anomalies:
-            fitted.warnings.append(
-                f"what {path} had learnt from labels is gone: these rows have no labelled anomaly."
-            )
-    elif replaced and model_file.was_tuned(replaced):
-        fitted.warnings.append(
-            f"the tuning of {path} is gone. `fit --update` would have kept it; run `anomaly tune` again."
-        )
+        model = _with_tuning(model, earlier, threshold=not flags.keys() & set(CUTOFF))
+        if earlier.facts().learnt_anomalies and not model.facts().learnt_anomalies:
+            lost = f"what {path} had learnt from labels is gone: these rows have no labelled anomaly."
+    elif replaced and (tuned := model_file.what_was_tuned(replaced)):
+        lost = f"the tuned {tuned} in {path} is gone. Run `anomaly tune` again, and refit with --update to keep it."
     if path:
-        model_file.save(fitted.model, path)
-    return fitted
+        model_file.save(model, path)
+    return replace(fitted, model=model, lost=lost)
 
 
 def choose_columns(
     sources: Sequence[Source], options: FitOptions, run: Runner, earlier: Model | None = None
 ) -> tuple[Columns, dict[str, str]]:
     """The columns to use, and the reason why each of the others is left out."""
+    holidays, dates = _holidays(options, earlier)
     asked = options.read_options, options.column_options, options.labels.label, options.time_options
-    return next(run(survey_with_time, [asked], sources))
+    columns, left_out = next(run(survey_with_time, [asked], sources))
+    if "holidays" in options.flags and not columns.time:
+        raise UserError(
+            f"--holidays needs a time column, and none was found in {sources[0].name}. See --time."
+        )
+    return replace(columns, holidays=holidays, holiday_dates=dates), left_out
+
+
+def _holidays(options: FitOptions, earlier: Model | None) -> tuple[str | None, list[str]]:
+    """An update keeps those of the earlier model, whose file of dates may be gone."""
+    if "holidays" not in options.flags:
+        return (earlier.columns.holidays, earlier.columns.holiday_dates) if earlier else (None, [])
+    from anomaly_cli.tables.holiday_list import read_holidays
+
+    name, dates = read_holidays(options.flags["holidays"])
+    return os.path.basename(name), dates  # a model holds no path
 
 
 def _learn(

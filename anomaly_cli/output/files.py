@@ -4,7 +4,8 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import date, datetime
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -30,6 +31,8 @@ NOT_WRITTEN = re.compile(
     r"\.(xls[mb]?|ods|json|pq|feather|arrow|orc|avro|h5|hdf5|db|sqlite3?|np[yz]|pkl|xml|ya?ml|html?|pdf|png|svg"
     r"|zip|7z|tar|tgz|lz4|lzma|br|zstd|gzip)"
 )
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?")
+DATE_WIDTH = 25  # a date that does not fit its column is shown as ###
 MAX_CELL_LETTERS = 32_767  # Excel's own
 ROW_GROUP_BYTES = 16 << 20
 Put = Callable[[pa.Array | None], None]
@@ -111,6 +114,7 @@ def _parquet(stream: BinaryIO, schema: pa.Schema) -> Iterator[Put]:
 def _workbook(stream: BinaryIO, schema: pa.Schema) -> Iterator[Put]:
     """It is written at the end, so that too many rows are refused quickly."""
     from openpyxl import Workbook
+    from openpyxl.utils import get_column_letter
 
     parts: list[pa.Array] = []
 
@@ -125,6 +129,9 @@ def _workbook(stream: BinaryIO, schema: pa.Schema) -> Iterator[Put]:
     yield put
     book = Workbook(write_only=True)
     sheet = book.create_sheet("scores")
+    for at, cells in enumerate(parts[0].flatten() if parts else [], 1):
+        if len(cells) and _moment(str(cells[0].as_py())):
+            sheet.column_dimensions[get_column_letter(at)].width = DATE_WIDTH
     progress.current.begin("Writing the workbook")
     sys.setswitchinterval(5e-4)  # a thread that writes this often would keep the spinner and Ctrl-C waiting
     try:
@@ -138,7 +145,7 @@ def _workbook(stream: BinaryIO, schema: pa.Schema) -> Iterator[Put]:
 
 
 def _cell(sheet: Any, value: Any, *, numbers: bool = True) -> Any:
-    """Text stays text, even `=1+1` or `007`, unless it is a number that a workbook shows the same way."""
+    """Text stays text, even `=1+1` or `007`, unless it is a date, or a number that is shown the same way."""
     from openpyxl.cell import WriteOnlyCell
 
     if value is None or value == "" or value != value:
@@ -147,6 +154,8 @@ def _cell(sheet: Any, value: Any, *, numbers: bool = True) -> Any:
         return value
     if hasattr(value, "isoformat") and not getattr(value, "tzinfo", None):
         return value
+    if numbers and (moment := _moment(str(value))):
+        return _date_cell(sheet, moment)
     text = re.sub("[\ufffe\uffff]", "\ufffd", printable(str(value).replace("\r\n", "\n"), lines=True))
     if numbers and len(text) <= 15 and re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?", text):
         return float(text)
@@ -156,4 +165,24 @@ def _cell(sheet: Any, value: Any, *, numbers: bool = True) -> Any:
         )
     cell = WriteOnlyCell(sheet, text)
     cell.data_type = "s"
+    return cell
+
+
+def _moment(text: str) -> date | None:
+    """Of a date in ISO 8601 that a workbook can hold, with or without its time."""
+    if not ISO_DATE.fullmatch(text) or text < "1900-03":
+        return None
+    with suppress(ValueError):
+        return datetime.fromisoformat(text) if ":" in text else date.fromisoformat(text)
+    return None
+
+
+def _date_cell(sheet: Any, moment: date) -> Any:
+    """A workbook has no time zones, so the cell holds the time on the clock and only shows its offset."""
+    from openpyxl.cell import WriteOnlyCell
+
+    if not (isinstance(moment, datetime) and moment.tzinfo):
+        return moment
+    cell = WriteOnlyCell(sheet, moment.replace(tzinfo=None))
+    cell.number_format = f'yyyy-mm-dd hh:mm:ss "{moment:%z}"'
     return cell

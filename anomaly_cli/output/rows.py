@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +15,11 @@ import pyarrow.compute as pc
 from anomaly_cli.core.arrays import Floats, Mask, rounded
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.reasons import Reason
+from anomaly_cli.core.times import DAY
 from anomaly_cli.core.words import listed
 from anomaly_cli.output.reasons import LARGEST, as_json, sentence
 from anomaly_cli.tables.block import Block, Layout
-from anomaly_cli.tables.cells.distinct import joined
+from anomaly_cli.tables.cells.distinct import joined, mask
 from anomaly_cli.tables.columns.names import distinct, earlier_output, locate, output_names
 from anomaly_cli.tables.formats.csv.block import CsvBlock
 from anomaly_cli.tables.formats.csv.dialect import Dialect, quote_cell
@@ -36,12 +38,14 @@ class Scored:
     scores: Floats  # NaN for a row that could not be scored
     flagged: Mask
     reasons: dict[int, list[Reason]] | None  # by row, if they were asked for
+    clocks: dict[int, Floats]  # what the time column says, by its position, if it was read
 
     def head(self, size: int) -> "Scored":
         numbers = {at: values[:size] for at, values in self.numbers.items()}
         reasons = self.reasons and {row: found for row, found in self.reasons.items() if row < size}
+        clocks = {at: clock[:size] for at, clock in self.clocks.items()}
         block, expected = self.block.take(np.arange(size)), [values[:size] for values in self.expected]
-        return Scored(block, numbers, expected, self.scores[:size], self.flagged[:size], reasons)
+        return Scored(block, numbers, expected, self.scores[:size], self.flagged[:size], reasons, clocks)
 
 
 class Writer:
@@ -138,6 +142,8 @@ class Writer:
         }
         others = [at for at in positions if at is not None and at not in read]
         read |= zip(others, block.stored(others), strict=True)
+        if self.form == "xlsx":
+            read |= {at: _in_iso(read[at], clock) for at, clock in scored.clocks.items()}
         columns = [pa.nulls(len(block)) if at is None else read[at] for at in positions] + [*figures, flags]
         if scored.reasons is not None:
             columns.append(
@@ -212,6 +218,17 @@ def _members(fields: dict[str, pa.Array]) -> Iterator[pa.Array | str]:
     for at, (name, field) in enumerate(fields.items()):
         yield ("," if at else "") + json.dumps(name, ensure_ascii=False) + ":"
         yield field.fill_null("null")
+
+
+def _in_iso(cells: pa.Array, clock: Floats) -> pa.Array:
+    """Dates such as 31/01/2026 in the form that a workbook is given dates in. Numbers and hours stay."""
+    if cells.type != pa.string():
+        return cells
+    as_it_is = mask(pc.match_substring_regex(cells.fill_null(""), r"^\d{4}-\d\d-\d\d|^\d*\.?\d*$|^\d+:"))
+    as_it_is = as_it_is | np.isnan(clock)
+    unit: Literal["D", "ms"] = "ms" if np.nan_to_num(clock % DAY).any() else "D"
+    dates = np.datetime_as_string((np.nan_to_num(clock) * 1000).round().astype("datetime64[ms]"), unit)
+    return pc.if_else(as_it_is, cells, pa.array(dates, pa.string()))
 
 
 def _significant(values: Floats) -> Floats:

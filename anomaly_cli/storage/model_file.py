@@ -78,13 +78,14 @@ def metadata_at(path: str) -> dict[str, Any] | None:
         ) from error
 
 
-def was_tuned(metadata: dict[str, Any]) -> bool:
-    """Whether `tune` has set its threshold or its sensitivity. The rest of the model may be damaged."""
+def what_was_tuned(metadata: dict[str, Any]) -> str | None:
+    """What `tune` has set in a model, of which the rest may be damaged."""
+    if metadata.get("threshold_origin") == "tuned":
+        return "threshold"
     series = metadata.get("series")
-    sensitive = isinstance(series, dict) and (
-        series.get("sensitivity", 1) != 1 or series.get("sensitivities")
-    )
-    return bool(sensitive) or metadata.get("threshold_origin") == "tuned"
+    if isinstance(series, dict) and (series.get("sensitivity", 1) != 1 or series.get("sensitivities")):
+        return "sensitivity"
+    return None
 
 
 def _model(metadata: dict[str, Any], arrays: dict[str, Floats]) -> Model:

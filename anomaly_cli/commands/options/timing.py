@@ -1,21 +1,17 @@
 """Which column is the time, and how long things last."""
 
-import re
-
 import click
 
 from anomaly_cli.commands.options.choosing import column_names
 from anomaly_cli.commands.options.declaring import option
-
-SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([smhdw])"
+from anomaly_cli.core.durations import seconds_in
 
 
 def _seconds(_context: click.Context, asked: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
-    seconds = sum(float(number) * SECONDS[unit] for number, unit in re.findall(_AMOUNT, text))
-    if not (re.fullmatch(f"(?:{_AMOUNT})+", text) and (seconds or "--for" in asked.opts)):
+    seconds = seconds_in(text)
+    if seconds is None or not (seconds or "--for" in asked.opts):
         raise click.BadParameter(f"'{text}' is not a duration, such as 90s, 15m, 2h or 14d.")
     return seconds
 
@@ -48,4 +44,9 @@ TIME = (
         help="The zone whose clock the seasons follow, such as Europe/Berlin.",
     ),
     column_names("--counters", "Judge these running totals by their rate of increase."),
+    option(
+        "--holidays",
+        metavar="WHICH",
+        help="A country such as US or DE-BY, a file of dates, or none (default: found in a year of history).",
+    ),
 )

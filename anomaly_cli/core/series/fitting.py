@@ -32,7 +32,7 @@ def train_with_time(
     detector: Settings | None = None,
     scan: bool = False,
 ) -> Model:
-    """A series model or a table model. Unless `by_time` says which, a series if time helps to predict the rows.
+    """A series model if time helps to predict the rows, and else a table model; or as `by_time` says.
 
     A `detector` scores the residuals of the series.
     """

@@ -59,7 +59,7 @@ class Scoring:
         return Scorer(
             self.read_options,
             self.model,
-            timed=output.is_drawn,
+            timed=output.is_drawn or form_for(output.path, output.format) == "xlsx",
             recorded=output.is_drawn,
             detail=output.explain or output.expected or output.is_drawn,
             banded=output.expected,
@@ -115,7 +115,10 @@ class Scoring:
             for name, column in self._measurements.items()
             if name in rows.positions
         }
-        return Scored(rows.block, numbers, expected, scores, flagged, reasons)
+        time, clocks = self.model.columns.time, {}
+        if rows.times and len(time) == 1 and time[0] in rows.positions:
+            clocks[rows.positions[time[0]]] = rows.times.clock
+        return Scored(rows.block, numbers, expected, scores, flagged, reasons, clocks)
 
     @property
     def _measurements(self) -> dict[str, int]:

@@ -1,7 +1,6 @@
 """What became of the rows that were scored."""
 
 from dataclasses import dataclass, field
-from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,7 +39,7 @@ class Tally:
             blank=int((~has_score).sum()) - unreadable,
             problems=rows.block.problems,
             lacking=list(rows.lacking),
-            filled=set(compress(model.columns.names, ~np.isnan(rows.values).all(axis=0))),
+            filled={model.columns.names[at] for at in np.flatnonzero(~np.isnan(rows.values).all(axis=0))},
             recording=scored.recording,
         )
         if rows.times and scored.forecasts and not set(model.columns.time) & set(rows.lacking):

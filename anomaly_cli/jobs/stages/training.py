@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from anomaly_cli.core.series.fitting import train_with_time
 from anomaly_cli.core.series.history import History
 from anomaly_cli.core.tabular.fitting.summary import Summary, summary_for
 from anomaly_cli.core.tabular.settings import Settings
+from anomaly_cli.core.times import are_events
 from anomaly_cli.jobs.stages.fit_options import FitOptions
 from anomaly_cli.jobs.stages.runner import Runner, run_here
 from anomaly_cli.tables.columns.labels import Label
@@ -48,6 +50,14 @@ class Training:
         self.incomplete |= later.incomplete
         self.semicolon_decimal = self.semicolon_decimal or later.semicolon_decimal
 
+    @cached_property
+    def are_events(self) -> bool:
+        """Whether the rows are flights, requests or orders, and no samples of a series."""
+        recent = slice(-self.history.recent, None)
+        return are_events(
+            (times.instants[recent], values[recent]) for _, values, times in self.history.series()
+        )
+
     def model(
         self,
         columns: Columns,
@@ -56,13 +66,13 @@ class Training:
         *,
         scan: Settings | None = None,
     ) -> Model:
-        """`train_table` fits the model that judges each row by itself, which is used unless time does better."""
+        """`train_table` fits the table model, which is used unless time does better."""
         model = train_with_time(
             self.summary,
             self.history,
             columns,
             train_table,
-            by_time=options.by_time,
+            by_time=False if options.by_time is None and self.are_events else options.by_time,
             detector=(scan or options.settings) if options.textbook else None,
             scan=scan is not None,
         )
