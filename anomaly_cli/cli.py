@@ -91,8 +91,9 @@ def main() -> NoReturn:
     gc.set_threshold(300_000)  # blocks make no cycles, and the search for them slows the imports
     if hasattr(_libc, "mallopt"):  # glibc keeps a heap for each thread, and none reuses what another freed
         _libc.mallopt(M_ARENA_MAX, 1)
-    # OpenBLAS starts threads as it loads, which spin for 0.1 s before core.parallel can limit them.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # A BLAS starts threads as it loads, which spin at first, and then compete with those of core.parallel.
+    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[name] = "1"
     os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # a heap of its own would hold 70 MB more
     code = FAILURE
     try:
