@@ -7,7 +7,10 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask, order_by_id
 from anomaly_cli.core.groups import Groups, numbered
-from anomaly_cli.core.times import Times
+from anomaly_cli.core.times import NEVER, Times
+
+GATHERED_CELLS = 1 << 20  # the order of an input is judged from this many at a time
+FEWEST_STEPS_BACK = 3  # fewer are late rows, in however short an input
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,26 @@ class Timed:
     def named(self) -> Groups:
         return self.groups or Groups.single(len(self))
 
+    @property
+    def cells(self) -> int:
+        """With the group and the time, as a measure of memory."""
+        return len(self) * (self.values.shape[1] + 2)
+
+    @property
+    def blank(self) -> Mask:
+        """The rows that have no measurement."""
+        return np.asarray(np.isnan(self.values).all(axis=1))
+
+    def dated(self, instant: float, clock: float) -> "Timed":
+        """Each row with no time gets that of the row above. Above the first stands the time given."""
+        untimed = np.isnan(self.times.instants)
+        if not untimed.any():
+            return self
+        above = np.maximum.accumulate(np.where(untimed, 0, np.arange(1, len(self) + 1)))
+        instants = np.append(instant, self.times.instants)[above]
+        clocks = np.append(clock, self.times.clock)[above]
+        return Timed(self.values, self.groups, Times(instants, clocks, self.times.zoned))
+
     def ids(self, known: dict[str, int]) -> Ints:
         """Each row's group as its id among the `known` ones, to which new ones are added as they appear."""
         groups = self.named
@@ -37,13 +60,18 @@ class Timed:
 
     @staticmethod
     def joined(parts: "Sequence[Timed]") -> "Timed":
+        if len(parts) == 1:
+            return parts[0]
         times = Times.joined([part.times for part in parts])
         groups = parts[0].groups and Groups.joined([part.named for part in parts])
         return Timed(np.concatenate([part.values for part in parts]), groups, times)
 
 
 class Runs:
-    """Rows sorted by group, each group in its own order, so that one array operation serves every group."""
+    """Rows sorted by group, each group in its own order, so that one array operation serves every group.
+
+    `cells` are in that sorted order. `before` has an entry for each group: what came before its first row.
+    """
 
     def __init__(self, ids: Ints) -> None:
         self.order = order_by_id(ids)
@@ -54,17 +82,32 @@ class Runs:
         self.rank = np.arange(len(ids)) - np.repeat(self.first, self.last - self.first + 1)
 
     def previous(self, cells: Floats, before: Floats) -> Floats:
-        """The cell above each sorted cell; at the top of a group, what is `before` it, by group."""
+        """The cell above each cell."""
         above = np.roll(cells, 1, axis=0)
         above[self.first] = before[self.present]
         return above
 
+    def carried(self, cells: Floats | Ints, marked: Mask, before: Floats) -> Floats:
+        """At each row, the cell of its group's last marked row so far."""
+        places = np.arange(len(cells))
+        source = np.maximum.accumulate(np.where(marked, places, -1))
+        return np.where(places - source <= self.rank, cells[source], before[self.ids])
+
+    def latest(self, cells: Floats, rows: Ints, before: Floats) -> Floats:
+        """For some rows, the cells up to each, newest first. `before` is (groups, length), and likewise."""
+        back = np.arange(before.shape[1])
+        earlier = back - self.rank[rows, None] - 1  # how far into `before`; negative within the cells
+        own = cells[np.maximum(rows[:, None] - back, 0)]
+        return np.where(earlier < 0, own, before[self.ids[rows, None], np.maximum(earlier, 0)])
+
     def steps(self, cells: Floats | Ints) -> Floats:
-        """From each sorted cell to the next of its group."""
+        """From each cell to the next of its group."""
         return np.asarray(np.diff(cells)[self.rank[1:] > 0])
 
     def running_max(self, cells: Floats) -> Floats:
         """Within each group. Complex numbers compare by their real part first, which here is the group."""
+        if (self.steps(cells) >= 0).all():
+            return cells
         pairs = self.ids.astype(complex)
         pairs.imag = np.where(np.isnan(cells), -np.inf, cells)
         return np.maximum.accumulate(pairs).imag
@@ -81,29 +124,76 @@ def _changes(rows: Timed) -> Floats:
     return runs.steps(rows.times.instants[runs.order])
 
 
-def is_chronological(rows: Timed) -> bool:
-    return bool((_changes(rows) > 0).all())
-
-
-def is_newest_first(rows: Timed, fewest: int = 0) -> bool:
-    """Whether time goes backwards within the groups, and more often than one late row would make it."""
+def is_newest_first(rows: Timed) -> bool:
     changes = _changes(rows)
-    return bool((changes < 0).sum() > max(3 * (changes > 0).sum(), fewest))
+    return bool(np.count_nonzero(changes < 0) > 3 * np.count_nonzero(changes > 0))
 
 
-def is_shuffled(rows: Timed, fewest: int = 0) -> bool:
-    """Whether time goes backwards, and many rows do not follow their group's last one in time.
+def steps_back(rows: Timed) -> int:
+    """How many rows are older than the one before them in their group."""
+    if (np.diff(rows.times.instants) >= 0).all():
+        return 0
+    return int(np.count_nonzero(_changes(rows) < 0))
 
-    That may hold for an untidy log too, but there the lower half of the rows is the later one.
+
+def is_log(rows: Timed, step: float, since: float = NEVER) -> bool:
+    """Whether the rows may have been written in this order as they came, late and repeated ones too.
+
+    If not, they have been sorted by something else, and should be judged in the order of their times.
+    Rows from before `since`, the time that earlier inputs had reached, are late in any order.
     """
-    rows = rows[~np.isnan(rows.times.instants)]
-    upper, lower = np.array_split(rows.times.instants, 2)
-    if not len(lower) or (lower < np.median(upper)).mean() < 1 / 4:
+    instants = rows.times.instants
+    if (np.diff(instants) >= 0).all():
+        return True
+    timed = np.flatnonzero(~np.isnan(instants))
+    pairs = rows.named.codes[timed] + 1j * instants[timed]
+    _, firsts = np.unique(pairs, return_index=True)  # by group and time, without the repeats
+    distinct = np.sort(firsts)
+    codes, instants = rows.named.codes[timed[distinct]], instants[timed[distinct]]
+    if _is_shuffled(codes, ranks=np.argsort(firsts)):
         return False
-    runs = Runs(rows.named.codes)
-    ranks = np.unique(runs.ids + 1j * rows.times.instants[runs.order], return_inverse=True)[1]
-    steps = runs.steps(ranks)
-    return bool((steps < 0).sum() > fewest and ((steps < 0) | (steps > 1)).mean() > 1 / 4)
+    recent = instants > since
+    return not _starts_over(codes[recent], instants[recent], step)
+
+
+def _is_shuffled(codes: Ints, ranks: Ints) -> bool:
+    """Newest first, or sorted by a column. `ranks` are the rows' places when sorted by group and time.
+
+    A late row, or a stretch of them, makes one step back and two skips forward. A file that is sorted
+    by a column of few values passes through time once for each value, and skips all the way.
+    """
+    runs = Runs(codes)
+    steps = runs.steps(ranks[runs.order])
+    back, skips = np.count_nonzero(steps < 0), np.count_nonzero(steps > 1)
+    often_back = back >= FEWEST_STEPS_BACK and back > len(steps) / 3
+    return bool(often_back or skips > 3 * back + FEWEST_STEPS_BACK)
+
+
+def _starts_over(codes: Ints, instants: Floats, step: float) -> bool:
+    """Whether most groups fall behind and catch up, as when sorted by group or joined in the wrong order.
+
+    A host that is steadily late never catches up, and one that fills a gap does so alone.
+    """
+    if len(instants) < 2:
+        return False
+    twice_reached = np.minimum(
+        instants, np.append(NEVER, instants[:-1])
+    )  # so one wrong time counts for nothing
+    lags = np.maximum(np.maximum.accumulate(twice_reached) - instants, 0)
+    runs = Runs(codes)
+    lags = lags[runs.order]
+    gained = runs.running_max(lags) - lags
+    catching_up = (gained > step / 2) & (lags > 0) & (lags < np.roll(lags, 1))
+    groups = len(np.unique(runs.ids[catching_up]))
+    return bool(2 * groups >= len(runs.present) and catching_up.mean() > 1 / 6)
+
+
+def time_order(rows: Timed) -> Ints:
+    """The rows' places, oldest first. One with no time stays beside the row above it."""
+    instants = rows.dated(NEVER, NEVER).times.instants
+    if is_newest_first(rows):  # and so are the rows that have one time
+        return len(rows) - 1 - np.argsort(instants[::-1], kind="stable")
+    return np.argsort(instants, kind="stable")
 
 
 def mostly_before(rows: Timed, others: Timed) -> bool:
@@ -112,30 +202,3 @@ def mostly_before(rows: Timed, others: Timed) -> bool:
     newest = np.full(len(both.named.names), -np.inf)
     np.fmax.at(newest, both.named.codes[: len(others)], others.times.instants)
     return bool((rows.times.instants <= newest[both.named.codes[len(others) :]]).mean() > 0.5)
-
-
-def newest_so_far(rows: Timed) -> Floats:
-    """At each row, the newest time that its group has had."""
-    if (np.diff(rows.times.instants) >= 0).all():
-        return rows.times.instants
-    runs = Runs(rows.named.codes)
-    return runs.unsorted(runs.running_max(rows.times.instants[runs.order]))
-
-
-def lagging(rows: Timed, slack: float) -> float:
-    """The share of rows whose group is more than `slack` seconds behind another, as if sorted by host."""
-    own = newest_so_far(rows)
-    return float((own < np.maximum.accumulate(own) - slack).mean())
-
-
-def mostly_late(rows: Timed) -> bool:
-    """As the rows of a newest-first input are, or of one that is sorted by something else."""
-    return bool((rows.times.instants < newest_so_far(rows)).mean() >= 0.5)
-
-
-def as_they_happened(rows: Timed, slack: float) -> Timed:
-    """The rows in the order in which a log would have had them. Those of a log stay as they are."""
-    if mostly_late(rows):
-        rows = rows[::-1] if is_newest_first(rows) else rows
-        return rows[np.argsort(rows.times.instants, kind="stable")]
-    return rows[np.argsort(newest_so_far(rows), kind="stable")] if lagging(rows, slack) > 0.2 else rows

@@ -36,8 +36,20 @@ def check_destinations(paths: Iterable[str | None], inputs: Iterable[str]) -> No
         if _identity(path if number is None else number) in taken:
             name = "standard output" if number == 1 else path
             raise UserError(f"{name} is also an input, and writing would destroy it. Choose another name.")
-        if number is None and not os.path.isdir(os.path.dirname(os.path.realpath(path))):
-            raise UserError(f"cannot write {path}: its folder does not exist.")
+        if number is None:
+            _check_folder(path)
+
+
+def _check_folder(path: str) -> None:
+    folder = os.path.dirname(os.path.realpath(path))
+    if not os.path.isdir(folder):
+        raise UserError(f"cannot write {path}: its folder does not exist.")
+    is_replaced = os.path.isfile(path) or not os.path.exists(path)
+    if is_replaced and not os.access(folder, os.W_OK | os.X_OK):
+        raise UserError(
+            f"cannot write {path}: its folder is read-only, and a file is replaced by way of a new one "
+            "beside it. Choose another folder, or make this one writable."
+        )
 
 
 def _identity(file: str | int) -> tuple[int, int] | None:
@@ -101,8 +113,19 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
             if path in _guarded and _guarded[path] != _version(path):
                 raise UserError(f"{path} was replaced in the meantime, so it is left alone. Run this again.")
             os.replace(temporary, path)
+        _sync_folder(os.path.dirname(path))
     finally:
         _discard(temporary)
+
+
+def _sync_folder(folder: str) -> None:
+    """Or a power cut could undo the rename. Not every folder may be read, nor can every one be synced."""
+    with suppress(OSError):
+        number = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(number)
+        finally:
+            os.close(number)
 
 
 def _copy_access(path: str, temporary: str) -> None:

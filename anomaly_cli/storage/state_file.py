@@ -3,19 +3,19 @@
 import fcntl
 import os
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from anomaly_cli.core.alerts.monitor import Memory
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.storage.archive import Archive
 
-ARCHIVE = Archive("state", 1, "If it was one, restore it, or delete it to start afresh")
+ARCHIVE = Archive("state", 2, "If it was one, restore it, or delete it to start afresh")
 PATIENCE_SECONDS = 10
+
+Memory = Mapping[str, Mapping[str, Any]]  # arrays and JSON values, by their stage and name
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def locked(path: str) -> Iterator[None]:
     if os.path.exists(path) and not os.path.isfile(path):
         raise UserError(f"cannot keep the state in {path}: it is not a file.")
     deadline = time.monotonic() + PATIENCE_SECONDS
-    descriptor = os.open(f"{os.path.realpath(path)}.lock", os.O_RDONLY | os.O_CREAT, 0o666)
+    descriptor = _open_lock(f"{os.path.realpath(path)}.lock")
     try:
         while not _take(descriptor):
             if time.monotonic() > deadline:
@@ -33,6 +33,14 @@ def locked(path: str) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def _open_lock(path: str) -> int:
+    """NFS locks only what is open for writing. Elsewhere reading will do, for another user's file."""
+    try:
+        return os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    except PermissionError:
+        return os.open(path, os.O_RDONLY | os.O_CREAT, 0o666)
 
 
 def _take(descriptor: int) -> bool:
@@ -50,15 +58,20 @@ def save(memory: Memory, path: str) -> None:
 
 
 def load(path: str, recall: Callable[[Memory], None]) -> None:
-    """If there is a state, give it to `recall`, which checks it."""
+    """If there is a state, give it to `recall` in today's format. That checks it."""
     if not os.path.lexists(path):
         return
     with ARCHIVE.opened(path) as (metadata, arrays):
         if "model" in metadata:
             raise UserError(f"{path} is a model, not a state file, so it is left alone. Choose another name.")
         ARCHIVE.check_version(path, metadata)
-        memory: dict[str, dict[str, Any]] = defaultdict(dict)
+        memory: dict[str, dict[str, Any]] = {}
         for key, part in (*metadata.items(), *arrays.items()):
-            owner, _, name = key.partition(".")
-            memory[owner][name] = part
+            stage, _, name = key.partition(".")
+            if name:
+                memory.setdefault(stage, {})[name] = part
+        if metadata["format_version"] == 1:
+            from anomaly_cli.storage.old_states import upgraded
+
+            memory = upgraded(memory)
         recall(memory)

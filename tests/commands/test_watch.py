@@ -16,6 +16,7 @@ from support import shell, write
 from anomaly_cli.storage import state_file
 
 KEYS = ["event", "time", "host", "kind", "start", "end", "rows", "peak_score", "reason", "outcome"]
+KEYS += ["incident", "severity"]
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def test_a_state_of_format_1_goes_on(anomaly):
 
 
 def test_a_newer_state_says_so(anomaly, state):
-    rewrite(state, format_version=2)
+    rewrite(state, format_version=3)
     assert "newer state format" in anomaly("watch m.npz x.csv --state s", code=2).err
 
 

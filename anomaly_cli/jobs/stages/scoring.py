@@ -114,13 +114,14 @@ class Scorer:
         return chain.from_iterable(run(_finished, tasks, (self, finish)))
 
     def _in_order(self, inputs: Iterable[Iterable[Rows]], *, live: bool) -> Iterator[ScoredRows]:
-        from anomaly_cli.jobs.sequencing import Sequencer
+        from anomaly_cli.jobs.stages.sequencing import Sequencer
 
         recorded = self.recorded and self.model.needs_forecasts
         sequencer = Sequencer(self.model, detail=self.detail, recorded=recorded)
         for blocks in inputs:
             for rows, forecasts in sequencer.follow(iter(blocks), live=live):
                 yield self._scored(rows, forecasts, sequencer.recording)
+        sequencer.finish()
 
     def _scored(
         self, rows: Rows, forecasts: "Forecasts | None" = None, recording: "Recording | None" = None

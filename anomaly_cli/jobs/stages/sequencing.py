@@ -1,0 +1,144 @@
+"""The one stage of scoring that holds state: it takes the rows of a series in the order of their times."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+import numpy as np
+
+from anomaly_cli.core.model import Model
+from anomaly_cli.core.ordering import (
+    FEWEST_STEPS_BACK,
+    GATHERED_CELLS,
+    Timed,
+    is_log,
+    is_newest_first,
+    mostly_before,
+    steps_back,
+    time_order,
+)
+from anomaly_cli.core.series.forecaster import Forecaster
+from anomaly_cli.core.series.forecasts import Forecasts
+
+if TYPE_CHECKING:
+    from anomaly_cli.core.alerts.monitor import Update
+    from anomaly_cli.output.recording import Recording
+
+MOST_GATHERED_BLOCKS = 5  # each holds its text
+FEWEST_LIVE_ROWS = (
+    100  # a pipe that seems out of order is read to its end, and a few late rows must not seem so
+)
+
+
+class HasTimes(Protocol):
+    @property
+    def timed(self) -> Timed: ...
+
+
+Block = TypeVar("Block", bound=HasTimes)
+
+
+class Sequencer:
+    """A series goes on from one input to the next, and starts afresh at one that goes back in time."""
+
+    def __init__(self, model: Model, *, detail: bool, recorded: bool) -> None:
+        assert model.series
+        self._series, self._columns, self._detail = model.series, model.columns, detail
+        self._forecaster = Forecaster(model.series, model.columns, detail=detail)
+        self._last: Timed | None = None
+        self._recorder = _Recorder(model) if recorded else None
+
+    @property
+    def recording(self) -> "Recording | None":
+        """Complete after `finish`."""
+        return self._recorder.recording if self._recorder else None
+
+    def follow(self, blocks: Iterator[Block], *, live: bool) -> Iterator[tuple[Block, Forecasts]]:
+        """One input's blocks, in its own order. All are held if the first rows are out of order."""
+        first = _gathered(blocks, 1 if live else GATHERED_CELLS)
+        if not first:
+            return
+        if self._recorder:
+            self._recorder.inputs += 1
+        if self._needs_sorting(Timed.joined([block.timed for block in first]), live=live):
+            yield from self._by_time([*first, *blocks])
+            return
+        self._begin(first[0].timed)
+        for block in chain(_emptied(first), blocks):
+            if self._recorder:
+                self._recorder.add(block.timed)
+            yield block, self._judge(block.timed)
+
+    def finish(self) -> None:
+        if self._recorder:
+            self._recorder.finish()
+
+    def _needs_sorting(self, rows: Timed, *, live: bool) -> bool:
+        """A score depends on its own group alone, so rows that are sorted by group will do."""
+        back = steps_back(rows)
+        if live and len(rows) < FEWEST_LIVE_ROWS:
+            return back > FEWEST_STEPS_BACK and is_newest_first(rows)
+        return back > 0 and not is_log(rows, self._series.cadence.step)
+
+    def _by_time(self, blocks: list[Block]) -> Iterator[tuple[Block, Forecasts]]:
+        rows = Timed.joined([block.timed for block in blocks])
+        parts = np.array_split(time_order(rows), len(blocks))
+        found = Forecasts.blank(self._columns, rows.groups, rows.times, detail=self._detail)
+        self._begin(rows[parts[0]])
+        for part in parts:
+            found[part] = self._judge(rows[part])
+            if self._recorder:
+                self._recorder.add(rows[part])
+        start = 0
+        for block in blocks:
+            end = start + len(block.timed)
+            yield block, found[start:end]
+            start = end
+
+    def _begin(self, oldest: Timed) -> None:
+        if self._last and mostly_before(oldest, self._last):
+            self._forecaster = Forecaster(self._series, self._columns, detail=self._detail)
+
+    def _judge(self, rows: Timed) -> Forecasts:
+        self._last = rows
+        return self._forecaster.update(rows.values, rows.groups, rows.times)
+
+
+class _Recorder:
+    """Follows the rows as `watch` would, for the incidents of a report or a picture."""
+
+    def __init__(self, model: Model) -> None:
+        from anomaly_cli.core.alerts.arrival.backlog import Backlog
+        from anomaly_cli.core.alerts.monitor import Monitor
+        from anomaly_cli.output.recording import Recording
+
+        self.recording, self.inputs = Recording(model), 0
+        self._monitor = Monitor(model)
+        self._backlog = Backlog(self._monitor.cadence, self._monitor.clock)
+
+    def add(self, rows: Timed) -> None:
+        self._record(map(self._monitor.update, self._backlog.add(rows, self.inputs)))
+
+    def finish(self) -> None:
+        self._record(map(self._monitor.update, self._backlog.release()))
+        self.recording.note(self._monitor.open_events)
+
+    def _record(self, updates: "Iterable[Update]") -> None:
+        for update in updates:
+            self.recording.add(update)
+
+
+def _gathered(blocks: Iterator[Block], cells: int) -> list[Block]:
+    gathered = []
+    for block in blocks:
+        gathered.append(block)
+        cells -= block.timed.cells
+        if cells <= 0 or len(gathered) == MOST_GATHERED_BLOCKS:
+            break
+    return gathered
+
+
+def _emptied(blocks: list[Block]) -> Iterator[Block]:
+    """Lets go of each once it has been taken."""
+    while blocks:
+        yield blocks.pop(0)
