@@ -14,7 +14,7 @@ from anomaly_cli.tables.cells.units import is_known
 from anomaly_cli.tables.columns.names import SCORE, name_words
 from anomaly_cli.tables.columns.time_column import TIME_NAMES
 
-# Names are matched in lower case, with words joined by `_`. docs/input.md lists them.
+# Names are matched as `name_words` gives them.
 ID_NAMES = re.compile(r"(.*_)?(id|uid|pid|ppid|gid|tid)")
 CODE_NAMES = re.compile(
     r"(.*_)?(no|nr|num|number|code|ref|key|sn|serial|sku|ean|upc|isbn|imei|account|acct|invoice|card|last_?4"
