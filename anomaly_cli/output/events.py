@@ -58,9 +58,6 @@ class EventWriter:
     def header(self) -> str:
         return _csv(self.keys) if self.form == "csv" else ""
 
-    def line(self, event: Event, offset: float, *, zoned: bool) -> str:
-        return self.lines([(event, offset)], zoned=zoned)
-
     def lines(self, told: Told, *, zoned: bool) -> str:
         if self.form == "text":
             return "".join(printable(line) + "\n" for line in self._text(told, zoned))
