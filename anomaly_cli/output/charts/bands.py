@@ -46,7 +46,9 @@ def close_up(
         if symptom.peak is not None:
             x, y = panel.rows.clock[symptom.peak] / DAY, _finite(panel, panel.rows.observed)[symptom.peak]
             axes.plot(x, y, "o", markersize=9, markerfacecolor="none", color=INK, zorder=4)
-        _fit_height(axes, panel, own | ~_during(panel, others))
+        if symptom.reason.limit is not None:
+            axes.axhline(symptom.reason.limit, color=ANOMALOUS, linestyle="--", linewidth=0.8)
+        _fit_height(axes, panel, own | ~_during(panel, others), symptom.reason.limit)
         _title(axes, panel, with_group=len(incident.events) > 1)
         clocks.append(panel.rows.clock)
     label_dates(stack[-1], *span_of(np.concatenate(clocks)), step=recording.step)
@@ -107,9 +109,10 @@ def _dots(axes: Axes, panel: Panel, chosen: Mask) -> None:
     axes.scatter(x[rows], y[rows], size, ANOMALOUS, linewidths=0, zorder=3)
 
 
-def _fit_height(axes: Axes, panel: Panel, rows: Mask) -> None:
+def _fit_height(axes: Axes, panel: Panel, rows: Mask, limit: float | None) -> None:
     """To these rows alone, so that a larger incident nearby runs off the chart and does not flatten it."""
-    low, high = span_of(np.concatenate([line[rows] for line in _lines(panel)]))
+    shown = np.concatenate([line[rows] for line in _lines(panel)])
+    low, high = span_of(shown if limit is None else np.append(shown, limit))
     if high - low > 1e-9 * abs(high):
         margin = (high - low) / 8
         axes.set_ylim(low - margin, high + margin)

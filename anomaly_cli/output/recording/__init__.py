@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta, timezone
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from anomaly_cli.core.alerts.events import Event, Key, own_id
-from anomaly_cli.core.alerts.incidents import Incidents
+from anomaly_cli.core.alerts.events import Event, Key
+from anomaly_cli.core.alerts.monitor import Update
 from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.groups import Groups, numbered
 from anomaly_cli.core.model import Model
@@ -52,27 +51,18 @@ class Recording:
         self._room = MOST_CELLS // (len(model.columns.names) + 2)
         _, _, instant, clock = model.series.span
         self._end_of_history = Times(np.array([instant]), np.array([clock]))
-        self._series, self._follower = model.series, Incidents(model.series)  # OLD
 
-    def start_afresh(self) -> None:  # OLD
-        self._follower = Incidents(self._series)
-
-    def follow(self, forecasts: Forecasts) -> None:  # OLD
-        self.note(self._follower.follow(forecasts) + self._follower.ongoing, forecasts)
-
-    def add(self, update: Any) -> None:
+    def add(self, update: Update) -> None:
         self.note(update.events)
         if update.forecasts is not None:
             self._add_rows(update.forecasts, update.abnormal)
 
-    def note(self, events: Iterable[Event], forecasts: Forecasts | None = None) -> None:
+    def note(self, events: Iterable[Event]) -> None:
         """A later line about a group's incident takes the place of an earlier one."""
         for event in events:
-            self._events.setdefault(event.incident or own_id(event), {})[event.key] = event
+            self._events.setdefault(event.incident, {})[event.key] = event
         if len(self._events) > 2 * MOST_INCIDENTS:
             self._drop_the_least()
-        if forecasts:  # OLD
-            self._add_rows(forecasts, forecasts.severity.max(axis=1) > 1)
 
     def merge(self, other: "Recording") -> None:
         self.dropped += other.dropped
@@ -125,7 +115,7 @@ class Recording:
     def _drop_the_least(self) -> None:
         for incident in self.incidents()[MOST_INCIDENTS:]:
             if not incident.is_open:
-                del self._events[incident.worst.incident or own_id(incident.worst)]
+                del self._events[incident.worst.incident]
                 self.dropped += 1
 
     def _add_rows(self, forecasts: Forecasts, abnormal: Mask) -> None:

@@ -86,15 +86,17 @@ def _panel(
 def _at_its_peak(event: Event, reason: Reason, panel: Panel) -> Symptom:
     """An event quotes its most severe row. On a chart, the eye goes to the highest or the lowest."""
     sign = {"high": 1, "low": -1}.get(reason.direction)
-    if sign is None or isinstance(reason.value, str) or event.kind == "limit":
+    if sign is None or isinstance(reason.value, str):
         return Symptom(event, reason, panel)
     rows = panel.rows
     observed, expected = panel.values(rows.observed), panel.values(rows.expected)
     during = rows.between(event.start, last_instant(event))
-    edge = panel.values(rows.high if sign > 0 else rows.low)
+    band_edge = panel.values(rows.high if sign > 0 else rows.low)
+    edge = band_edge if reason.limit is None else reason.limit
     quoted = np.isclose(observed, reason.value, rtol=1e-3 if panel.per else 1e-11, atol=0)
     own = np.flatnonzero(during & (sign * observed > sign * edge))
-    if not len(own):  # a slight, lasting change may never leave the band
+    # A slight, lasting change may never leave the band, and a forecast of a limit is of one row.
+    if not len(own) or reason.reached_in_seconds is not None:
         own = np.flatnonzero(during & quoted)
     if not len(own):
         return Symptom(event, reason, panel)
