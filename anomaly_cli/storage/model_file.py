@@ -30,6 +30,7 @@ ARCHIVE = Archive("model", FORMAT_VERSION, "`anomaly fit` makes a new one")
 
 def save(model: Model, path: str) -> None:
     from anomaly_cli.storage.model_baselines import baseline_parts
+    from anomaly_cli.storage.series_formats import series_arrays, series_metadata
 
     facts = model.facts()
     detector_metadata, arrays = baseline_parts(model)
@@ -45,12 +46,12 @@ def save(model: Model, path: str) -> None:
         "threshold_origin": model.threshold.origin,
         "false_alarm_rate": model.threshold.rate,
         "group_thresholds": model.threshold.groups,
-        "series": model.series.metadata() if model.series else None,
+        "series": series_metadata(model.series) if model.series else None,
         "options": model.options,
     }
     if model.needs_forecasts:
         arrays |= {"training_low": facts.low, "training_high": facts.high}
-    ARCHIVE.save(path, metadata, arrays | (model.series.arrays() if model.series else {}))
+    ARCHIVE.save(path, metadata, arrays | (series_arrays(model.series) if model.series else {}))
 
 
 def load(path: str) -> Model:
@@ -126,10 +127,10 @@ def _series_model(stored: Stored, common: dict[str, Any]) -> Model:
 
 
 def _series(metadata: dict[str, Any], arrays: dict[str, Floats], columns: Columns) -> "Series":
-    from anomaly_cli.core.series.learnt import Series
+    from anomaly_cli.storage.series_formats import read_series
 
     require(columns.time, "series")
-    return Series.load(metadata["series"], arrays, len(columns.owners))
+    return read_series(metadata["series"], arrays, columns, metadata["format_version"])
 
 
 def _threshold(metadata: dict[str, Any]) -> Threshold:

@@ -1,5 +1,5 @@
-"""What was expected at this time: counters, seasons and levels, and a control chart on what they leave.
+"""Series: what was expected at each time, statistics of what is left, and a calibrated score.
 
-Arrays here have the shape (groups, features, rows), with each group's rows oldest first. Series that
-have the same shape are worked on together, so that a fleet costs what one long series does.
+Arrays here have the shape (groups, features, rows), with each group's rows in the order in which they came.
+Many series are worked on together, so that a fleet costs what one long series does.
 """

@@ -8,8 +8,8 @@ import numpy as np
 from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.model import Model
-from anomaly_cli.core.series.fleet import Learning, learn_series
 from anomaly_cli.core.series.history import History
+from anomaly_cli.core.series.learning import Learning, learn_series
 from anomaly_cli.core.series.learnt import CHART, RESIDUALS
 from anomaly_cli.core.series.model import SeriesModel
 from anomaly_cli.core.tabular.baseline import Baseline

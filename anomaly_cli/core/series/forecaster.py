@@ -1,28 +1,29 @@
-"""The ordered stage of a model with a time column: it judges each row by the rows before it."""
+"""The stage that judges each row by the rows of its group that came before it."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, positions_by_value
+from anomaly_cli.core.arrays import Floats, Ints, order_by_id
 from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.groups import Groups
-from anomaly_cli.core.series.cohorts import follow_fleet
-from anomaly_cli.core.series.following import outside
+from anomaly_cli.core.series.detector.following import follow
+from anomaly_cli.core.series.detector.memory import Memory
+from anomaly_cli.core.series.detector.profile import BLOCK
 from anomaly_cli.core.series.forecasts import Forecasts
 from anomaly_cli.core.series.learnt import RESIDUALS, Series
-from anomaly_cli.core.series.newcomers import Newcomer
-from anomaly_cli.core.series.profile import Context, Memory
+from anomaly_cli.core.series.panel import FlatRows, rows_in_a_panel, similar_lengths
+from anomaly_cli.core.series.peers import first_memory
 from anomaly_cli.core.series.windows import Array
-from anomaly_cli.core.stored import Stored
+from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.times import Times
 
 SCORE_DECIMALS = 4  # more would only show the rounding of single precision
 
 
 class Forecaster:
-    """Takes each group's rows oldest first, and gives the same forecasts however they are cut into calls."""
+    """It gives the same forecasts however the rows are cut into calls."""
 
     def __init__(
         self,
@@ -33,59 +34,77 @@ class Forecaster:
         detail: bool = True,
     ) -> None:
         """Goes on from the end of training, or from `memory()`. A bad one raises ValueError or KeyError."""
-        self._columns, self._series = columns, series
+        self._series, self._columns = series, columns
         self._detail = detail or series.scored_by == RESIDUALS
-        self._context = Context.of(columns, series.each_day)
-        self._ids = {name: at for at, name in enumerate(series.names)}
-        self._memory, self._newcomers = series.memory[np.arange(len(self._ids))], {}
+        names, self._memory = series.names, series.memory[np.arange(len(series.names))]
         if memory is not None:
-            sizes = len(columns.owners), series.each_day
-            self._memory = Memory.checked(memory, "", len(self._ids), *sizes)
-            names = Stored({"newcomers": json.loads(memory["newcomers"].item())}).texts("newcomers")
-            self._newcomers = {name: Newcomer.load(memory, f"{at}.", *sizes) for at, name in enumerate(names)}
+            names = Stored({"names": json.loads(memory["names"].item())}).texts("names")
+            self._memory = Memory.restored(memory, len(names), len(columns.owners), series.pace)
+            require((self._memory.profile < len(series.names)).all(), "profiles")
+        self._ids = {name: at for at, name in enumerate(names)}
+        require(len(self._ids) == len(names), "names")
 
     def memory(self) -> dict[str, Array]:
-        arrays = self._memory.arrays("") | {"newcomers": np.array(json.dumps(list(self._newcomers)))}
-        for at, newcomer in enumerate(self._newcomers.values()):
-            arrays |= newcomer.arrays(f"{at}.")
-        return arrays
+        return self._memory.arrays() | {"names": np.array(json.dumps(list(self._ids)))}
 
     def forget(self, names: Iterable[str]) -> None:
         """For new groups that are gone, so that short-lived ones do not pile up."""
-        for name in names:
-            self._newcomers.pop(name, None)
+        if gone := (set(names) & set(self._ids)) - set(self._series.names):
+            kept = {name: at for name, at in self._ids.items() if name not in gone}
+            self._memory = self._memory[np.array(list(kept.values()), int)]
+            self._ids = {name: at for at, name in enumerate(kept)}
 
     def update(self, values: Floats, groups: Groups | None, times: Times) -> Forecasts:
-        series = self._series
-        found = Forecasts.blank(self._columns, groups, times, detail=self._detail)
-        named = groups or Groups.single(len(values))
-        names, codes = named.names, named.codes
-        ids = np.array([self._ids.get(name, -1) for name in names], int)[codes]
-        blank, timed = np.isnan(values).all(axis=1), ~np.isnan(times.instants)
-        with np.errstate(all="ignore"):
-            np.setbufsize(512)  # or numpy copies each sliced operand into a buffer. `errstate` undoes this
-            features = self._columns.features(values)
-            if len(rows := np.flatnonzero((ids >= 0) & timed & ~blank)):
-                own = features if len(rows) == len(values) else features[rows]
-                follow_fleet(series.profile, self._memory, self._context, own, ids[rows], rows, found)
-            new = np.flatnonzero((ids < 0) & timed & ~blank)
-            for code, at in positions_by_value(codes[new]):
-                if (newcomer := self._newcomers.get(names[code])) is None:
-                    newcomer = self._newcomers[names[code]] = Newcomer.blank(features.shape[1])
-                newcomer.follow(self._context, series.donors, features, new[at], found)
-            if len(rows := np.flatnonzero((ids >= 0) & ~timed & ~blank)):
-                self._judge_by_range(features[rows], ids[rows], rows, found)
-        found.scores[:] = np.where(blank, np.nan, found.scores.round(SCORE_DECIMALS))
-        return found
+        forecasts = Forecasts.blank(self._columns, groups, times, detail=self._detail)
+        forecasts.expectation = self._series.expectation
+        blank = np.isnan(values).all(axis=1)
+        if self._series.names and not blank.all():
+            with np.errstate(all="ignore"):
+                np.setbufsize(
+                    512
+                )  # or numpy copies each sliced operand into a buffer. `errstate` undoes this
+                named = groups or Groups.single(len(values))
+                self._judge(self._columns.features(values), named, np.flatnonzero(~blank), forecasts)
+        forecasts.scores[:] = np.where(blank, np.nan, forecasts.scores.round(SCORE_DECIMALS))
+        return forecasts
 
-    def _judge_by_range(self, features: Floats, ids: Ints, rows: Ints, found: Forecasts) -> None:
-        """With no time, all that is known is where a group's values have lain."""
-        profile = self._series.profile
-        features = np.where((profile.counter | (profile.slope != 0))[ids], np.nan, features)[..., None]
-        low, high = np.split(profile.value_range[ids], 2, axis=-1)
-        band = (profile.unit * profile.spread.mean(axis=-1))[ids, :, None] / 2
-        cells = outside(features, low, high, band, self._context.sides)[..., 0]
-        found.scores[rows] = cells.max(axis=1)
-        if self._detail:
-            found.features[rows], found.blame[rows] = features[..., 0], cells
-            found.centre[rows], found.band[rows] = (low + high)[..., 0] / 2, (band + (high - low) / 2)[..., 0]
+    def _judge(self, features: Floats, groups: Groups, rows: Ints, forecasts: Forecasts) -> None:
+        rows = rows[order_by_id(groups.codes[rows])]
+        starts = np.flatnonzero(np.diff(groups.codes[rows], prepend=-1))
+        names = [groups.names[code] for code in groups.codes[rows[starts]].tolist()]
+        self._admit(names, features[rows[starts]])
+        ids, flat = np.array([self._ids[name] for name in names]), FlatRows(features, forecasts.times)
+        for own, places, lengths in self._panels(ids, rows, starts, features.shape[1]):
+            memory = self._memory[own]
+            panel = flat.panel(memory.profile, places, lengths)
+            found = follow(panel, self._series, self._columns, memory, detail=self._detail)
+            self._memory[own] = memory
+            forecasts.fill(places, found)
+
+    def _admit(self, names: list[str], first_rows: Floats) -> None:
+        """Give a memory to each group that has none."""
+        new = [at for at, name in enumerate(names) if name not in self._ids]
+        if new:
+            memories = first_memory(self._series, self._columns, [names[at] for at in new], first_rows[new])
+            self._memory = Memory.joined([self._memory, memories])
+            for at in new:
+                self._ids[names[at]] = len(self._ids)
+
+    def _panels(self, ids: Ints, rows: Ints, starts: Ints, width: int) -> Iterator[tuple[Ints, Ints, Ints]]:
+        """Some groups, the places of their next rows, and where those end. `rows` is sorted by group.
+
+        A line leaves room at its start for the rows of the group's unfinished block, and ends with a block.
+        """
+        most, ends = rows_in_a_panel(width), np.append(starts[1:], len(rows))
+        while len(ids):
+            counts = np.minimum(ends - starts, most)
+            waiting = self._memory.rows[ids] % BLOCK
+            lengths = waiting + counts
+            padded = -(-lengths // BLOCK) * BLOCK
+            for lines in similar_lengths(padded, most):
+                offsets = np.arange(padded[lines[0]]) - waiting[lines, None]
+                own = (offsets >= 0) & (offsets < counts[lines, None])
+                places = np.where(own, rows.take(starts[lines, None] + offsets, mode="clip"), -1)
+                yield ids[lines], places, lengths[lines]
+            left = starts + counts < ends
+            ids, starts, ends = ids[left], (starts + counts)[left], ends[left]

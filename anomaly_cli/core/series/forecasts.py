@@ -1,8 +1,7 @@
-"""What the tracker found in a run of rows."""
+"""What the forecaster found in a run of rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from datetime import datetime, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -11,158 +10,205 @@ from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.reasons import MOST_REASONS, Reason
-from anomaly_cli.core.times import DAY, HOUR, WEEK, Times
+from anomaly_cli.core.series.detector.rules import RULES
+from anomaly_cli.core.series.expectation import Expectation
+from anomaly_cli.core.series.windows import Array
+from anomaly_cli.core.times import DAY, HOUR, Times
 
-WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-RULES = ("peak", "outlier", "record", "drift", "stuck")
+__all__ = ["RULES", "Cells", "Forecasts", "Judged"]
+
 RATE_UNITS = (("day", DAY, DAY), ("hour", HOUR, HOUR / 4), ("second", 1, 0))  # and the least step for each
 
 
 @dataclass(frozen=True)
+class Cells:
+    """An entry for each feature of each row."""
+
+    reading: Array
+    value: Array  # the same, but a counter's is its rate in a second
+    expected: Array
+    low: Array  # of the band that holds 99% of normal values
+    high: Array
+    baseline: Array  # what training alone would expect, without the changes of level since
+    residuals: Array  # from the expected value, in units
+    blame: Array  # its part in the row's score; infinite for a stuck value
+    severity: Array  # as a multiple of what opens an incident
+    rule: Array  # the place in `RULES` of the rule that gives that
+    unchanged: Array  # seconds, if the value has stayed for longer than it ever did in training
+    counter: Array
+
+    @classmethod
+    def blank(cls, rows: int, width: int) -> "Cells":
+        shape = rows, width
+        return cls(
+            reading=np.full(shape, np.nan),
+            value=np.full(shape, np.nan),
+            expected=np.full(shape, np.nan),
+            low=np.full(shape, np.nan),
+            high=np.full(shape, np.nan),
+            baseline=np.full(shape, np.nan),
+            residuals=np.zeros(shape, np.float32),
+            blame=np.zeros(shape, np.float32),
+            severity=np.zeros(shape, np.float32),
+            rule=np.zeros(shape, np.int8),
+            unchanged=np.zeros(shape),
+            counter=np.zeros(shape, bool),
+        )
+
+    def arrays(self) -> list[Array]:
+        return [getattr(self, each.name) for each in fields(self)]
+
+
+@dataclass(frozen=True)
+class Judged:
+    """Of a panel. Arrays broadcast to (groups, rows), and the cells to (groups, features, rows)."""
+
+    scores: Array
+    profiles: Array
+    step: Array
+    cells: Cells | None
+
+
+@dataclass
 class Forecasts:
-    """In the input's order. Only the scores are filled in if the tracker was asked for no detail."""
+    """In the input's order. There are no cells if the forecaster was asked for no detail.
+
+    The cells are (rows, features). The properties are (rows, columns), in the user's units.
+    """
 
     columns: Columns
     groups: Groups | None
     times: Times
     scores: Floats  # −log₁₀ of the share of normal rows that are as odd; NaN for a row with no measurement
-    urgency: Floats  # above 1 it opens an incident
-    step: Floats  # NaN for a row that is not part of a series: one with no time, or of a new group
-    acceptance: Floats  # the rows that a change must last to become normal
-    # From here on, a line for each row and an entry for each feature.
-    features: Floats  # a counter's is its rate in a second
-    centre: Floats  # what was expected
-    band: Floats  # how far from that is ordinary
-    level: Floats  # the long level
-    residuals: Floats  # from the long level, in spreads
-    offset: Floats  # how far the last rows lie off the long level, on average; 98% of normal ones are below 1
-    blame: Floats  # infinite for a stuck value
-    repeats: Floats  # rows, if the value has stayed for longer than it ever did in training
-    counter: Floats
-    season: Floats  # the longest period in seconds, or 0
+    profiles: Ints  # the one that judged each row
+    step: Floats
+    cells: Cells
+    expectation: Expectation | None = None
 
     @classmethod
     def blank(cls, columns: Columns, groups: Groups | None, times: Times, *, detail: bool) -> "Forecasts":
-        rows, names = len(times.instants), [each.name for each in fields(cls)][3:]
-        shape = (rows * detail, len(columns.owners))
-        arrays = {
-            name: np.zeros(shape if at >= names.index("features") else rows) for at, name in enumerate(names)
-        }
-        arrays["step"][:], arrays["centre"][:] = np.nan, np.nan
-        return cls(columns, groups, times, **arrays)
+        rows = len(times.instants)
+        cells = Cells.blank(rows if detail else 0, len(columns.owners))
+        return cls(columns, groups, times, np.zeros(rows), np.zeros(rows, int), np.zeros(rows), cells)
 
-    def __getitem__(self, rows: slice) -> "Forecasts":
-        parts = (getattr(self, each.name) for each in fields(self)[2:])
-        return Forecasts(self.columns, self.groups and self.groups[rows], *(part[rows] for part in parts))
+    def fill(self, places: Ints, judged: Judged) -> None:
+        """`places` (groups, rows) says which row each of a panel's is, or is −1."""
+        own = places >= 0
+        rows = places[own]
+        self.scores[rows] = judged.scores[own]
+        if judged.cells:
+            self.profiles[rows] = np.broadcast_to(judged.profiles, own.shape)[own]
+            self.step[rows] = np.broadcast_to(judged.step, own.shape)[own]
+            for flat, cells in zip(self.cells.arrays(), judged.cells.arrays(), strict=True):
+                flat[rows] = np.broadcast_to(cells.swapaxes(1, 2), (*own.shape, flat.shape[1]))[own]
+
+    def __getitem__(self, rows: slice | Ints) -> "Forecasts":
+        cells = Cells(*(array[rows] if len(array) else array for array in self.cells.arrays()))
+        by_row = self.times[rows], self.scores[rows], self.profiles[rows], self.step[rows]
+        return Forecasts(self.columns, self.groups and self.groups[rows], *by_row, cells, self.expectation)
 
     def __setitem__(self, rows: Ints, part: "Forecasts") -> None:
-        for each in fields(self)[3:]:
-            if len(array := getattr(self, each.name)):
-                array[rows] = getattr(part, each.name)
+        self.scores[rows], self.profiles[rows], self.step[rows] = part.scores, part.profiles, part.step
+        self.expectation = part.expectation
+        for array, own in zip(self.cells.arrays(), part.cells.arrays(), strict=True):
+            if len(array):
+                array[rows] = own
+
+    @cached_property
+    def values(self) -> Floats:
+        """As they were read: a counter's is its total."""
+        return self._values(self.cells.reading)
 
     @cached_property
     def observed(self) -> Floats:
-        """For each of the model's columns, in the user's unit. A counter's is its rate in a second."""
-        return self._values(self.features)
+        return self._values(self.cells.value)
 
     @cached_property
     def expected(self) -> Floats:
-        return self._values(self.centre)
+        return self._values(self.cells.expected)
 
     @cached_property
     def low(self) -> Floats:
-        return self._values(self.centre - self.band)
+        return self._values(self.cells.low)
 
     @cached_property
     def high(self) -> Floats:
-        return self._values(self.centre + self.band)
+        return self._values(self.cells.high)
 
     @cached_property
     def baseline(self) -> Floats:
-        """What training alone would expect: `expected`, without the changes of level since."""
-        return self._values(self.centre - self.level)
+        return self._values(self.cells.baseline)
 
     @cached_property
     def severity(self) -> Floats:
-        """For each column, as a multiple of what opens an incident. It is finite, and never NaN."""
-        blame = np.maximum.reduceat(np.nan_to_num(self.blame, posinf=1e3), self.columns.starts, axis=1)
-        share = blame / np.maximum(blame.max(axis=1, keepdims=True, initial=0), 1e-9)
-        return np.asarray(np.nan_to_num(self.urgency, posinf=2.0)[:, None] * share)
+        """It is finite, and never NaN."""
+        return np.maximum.reduceat(self.cells.severity, self.columns.starts, axis=1, dtype=float)
 
-    @cached_property
+    @property
     def rule(self) -> Ints:
-        """For each column, the place in `RULES` of the rule that gives it its severity."""
-        return np.where(np.isinf(self.blame[:, self.columns.starts]), RULES.index("stuck"), 0)
+        return self.cells.rule[:, self.columns.starts]
+
+    @property
+    def counter(self) -> Mask:
+        return self.cells.counter[:, self.columns.starts]
+
+    @property
+    def residuals(self) -> Floats:
+        """(rows, features)."""
+        return self.cells.residuals.astype(float)
 
     def reason(self, row: int, column: int) -> Reason:
-        return replace(
-            self._reason(row, int(self.columns.starts[column])), rule=RULES[self.rule[row, column]]
-        )
-
-    def outside(self, rows: Ints) -> Mask:
-        """Whether each feature lies outside its band, on a side that matters, or is stuck."""
-        beyond = self.features[rows] - self.centre[rows]
-        far = (np.abs(beyond) > self.band[rows]) & (np.sign(beyond) * self.columns.sides >= 0)
-        return np.asarray(far | np.isinf(self.blame[rows]))
+        """With the rule that fired."""
+        rule = RULES[self.cells.rule[row, self.columns.starts[column]]]
+        return replace(self._reason(row, int(self.columns.starts[column])), rule=rule)
 
     def reasons(self, rows: Ints, typed: Mapping[str, Sequence[str]] | None = None) -> list[list[Reason]]:
         """Worst first: the columns outside their bands or, if there are none, the one most to blame.
 
         `typed` holds these rows' cells of the categorical columns, which name a value that is new.
         """
-        outside, blame = self.outside(rows), np.where(np.isnan(self.features[rows]), -1, self.blame[rows])
-        ranked = np.lexsort([-blame, ~outside])[:, :MOST_REASONS].tolist()
-        counts = np.maximum(outside.sum(axis=1), ~np.isnan(self.centre[rows]).all(axis=1)).tolist()
-        found = [
-            {(reason := self._reason(row, at)).column: reason for at in features[:count]}
-            for row, features, count in zip(rows.tolist(), ranked, counts, strict=True)
-        ]
-        for name, cells in (typed or {}).items():
-            for own, cell in zip(found, cells, strict=True):
-                own.update({name: replace(own[name], value=cell)} if name in own else {})
+        cells, sides = self.cells, self.columns.sides
+        value, judged = cells.value[rows], ~np.isnan(cells.residuals[rows] + cells.expected[rows])
+        outside = ((value > cells.high[rows]) & (sides >= 0)) | ((value < cells.low[rows]) & (sides <= 0))
+        outside = (outside & judged) | np.isinf(cells.blame[rows])
+        ranked = np.lexsort([-np.where(judged, cells.blame[rows], -1), ~outside])[:, :MOST_REASONS]
+        counts = np.maximum(outside.sum(axis=1), judged.any(axis=1))
+        found = []
+        for row, features, count in zip(rows.tolist(), ranked.tolist(), counts.tolist(), strict=True):
+            reasons = (self._reason(row, feature) for feature in features[:count])
+            found.append({reason.column: reason for reason in reasons})
+        for name, texts in (typed or {}).items():
+            for own, text in zip(found, texts, strict=True):
+                if name in own:
+                    own[name] = replace(own[name], value=text)
         return [list(own.values()) for own in found]
 
     def _reason(self, row: int, feature: int) -> Reason:
-        column = self.columns.owners[feature]
+        cells, column = self.cells, self.columns.owners[feature]
         name = self.columns.names[column]
         if name in self.columns.levels:
             return self._category(row, name, self.columns.owners == column)
-        value, expected = (
-            self.columns.value(name, float(each[row, feature])) for each in (self.features, self.centre)
-        )
-        unit = self.columns.units.get(name, "")
-        if (repeats := self.repeats[row, feature]) and not self.counter[row, feature]:
-            stayed = float(repeats * self.step[row])
-            return Reason("stuck", name, value, expected, unchanged_seconds=stayed, unit=unit)
-        per = None
-        if self.counter[row, feature]:
+        value = self.columns.value(name, float(cells.value[row, feature]))
+        expected = self.columns.value(name, float(cells.expected[row, feature]))
+        unit, per = self.columns.units.get(name, ""), None
+        if cells.counter[row, feature]:
             per, seconds = next((word, size) for word, size, least in RATE_UNITS if self.step[row] >= least)
             value, expected = float(f"{value * seconds:.4g}"), expected * seconds
+        elif unchanged := float(cells.unchanged[row, feature]):
+            return Reason("stuck", name, value, expected, unchanged_seconds=unchanged, unit=unit)
         elif name in self.columns.log_units:
             value = float(f"{value:.12g}")
-        return Reason(
-            "high" if value > expected else "low",
-            name,
-            value,
-            expected,
-            per,
-            self._when(row, feature),
-            unit=unit,
-        )
+        assert self.expectation is not None
+        instant, clock = self.times.instants[row], self.times.clock[row]
+        when = self.expectation.when(int(self.profiles[row]), feature, float(instant), float(clock))
+        return Reason("high" if value > expected else "low", name, value, expected, per, when, unit=unit)
 
     def _category(self, row: int, name: str, features: Mask) -> Reason:
-        levels, own = [*self.columns.levels[name], "(other)"], int(self.features[row, features].argmax())
-        odds = np.where(np.arange(len(levels)) == own, -np.inf, self.centre[row, features])
+        levels, own = [*self.columns.levels[name], "(other)"], int(self.cells.value[row, features].argmax())
+        odds = np.where(np.arange(len(levels)) == own, -np.inf, self.cells.expected[row, features])
         return Reason(
             "new" if own == len(levels) - 1 else "unusual", name, levels[own], levels[odds.argmax()]
         )
-
-    def _when(self, row: int, feature: int) -> str | None:
-        if not (season := self.season[row, feature]):
-            return None
-        clock = datetime(1970, 1, 1) + timedelta(seconds=float(self.times.clock[row]))
-        day, hour = f"on a {WEEKDAYS[clock.weekday()]}", f"at {clock:%H:%M}"
-        return day if self.step[row] >= DAY else f"{day} {hour}" if season == WEEK else hour
 
     def _values(self, features: Floats) -> Floats:
         values = features[:, self.columns.starts]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Array = NDArray[Any]  # mostly single precision, which is twice as fast and ample for a residual
@@ -21,17 +22,36 @@ def moving_means(values: Array, longest: int) -> dict[int, Array]:
     return means
 
 
-def continued(tail: Array, values: Array) -> Array:
-    """The values after the `tail` of earlier ones, which is moved on to their end."""
+def moving_max(values: Array, width: int) -> Array:
+    """The highest of the last `width` values, from each place that has so many. It is a power of two."""
+    reach = 1
+    while reach < width:
+        values = np.maximum(values[..., reach:], values[..., :-reach])
+        reach *= 2
+    return values
+
+
+def moving_median_of_three(values: Array, gap: int) -> Array:
+    """Of each value and of those `gap` and twice `gap` places before it."""
+    first, second, third = values[..., : -2 * gap], values[..., gap:-gap], values[..., 2 * gap :]
+    return np.asarray(np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third)))
+
+
+def continued(tail: Array, values: Array, advance: Array) -> Array:
+    """The values after the `tail` of earlier ones. Each group's tail then moves on by its `advance`."""
     joined = np.concatenate([tail, values], axis=-1, dtype=tail.dtype)
-    tail[...] = joined[..., values.shape[-1] :]
+    tail[...] = windows_at(joined, advance, tail.shape[-1])
     return joined
 
 
-def blocks(seen: int, rows: int, length: int) -> tuple[Array, Array, int]:
-    """Among the `rows` after `seen` earlier ones: where each block starts, its rows, and how many end."""
-    starts = np.maximum(np.arange(-(seen % length), rows, length), 0)
-    return starts, np.diff(starts, append=rows), (seen % length + rows) // length
+def windows_at(values: Array, starts: Array, length: int) -> Array:
+    """For each group, `length` values from its own start."""
+    return np.asarray(sliding_window_view(values, length, axis=-1)[np.arange(len(values)), ..., starts, :])
+
+
+def in_blocks(values: Array, length: int) -> Array:
+    """(…, rows) as (…, blocks, length)."""
+    return values.reshape(*values.shape[:-1], -1, length)
 
 
 def last_places(marked: Array) -> Array:
@@ -74,12 +94,6 @@ def quantile(values: Array, share: float) -> Array:
 
 def median(values: Array) -> Array:
     return quantile(values, 0.5)
-
-
-def steady_change(changes: Array) -> Array:
-    """The median of the changes if nine in ten have one sign, and otherwise 0."""
-    low, middle, high = quantiles(changes, 0.1, 0.5, 0.9)
-    return np.where((low > 0) | (high < 0), middle, 0)
 
 
 def nearer_zero(first: Array, second: Array) -> Array:

@@ -1,0 +1,111 @@
+"""All that the detector remembers of earlier rows. Its size does not depend on their number."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from anomaly_cli.core.arrays import Ints
+from anomaly_cli.core.series.detector.profile import BLOCK, LONGEST_WINDOW, ByGroup, Pace
+from anomaly_cli.core.series.windows import Array
+from anomaly_cli.core.stored import require
+
+KEPT_PEAKS = 300  # blocks: about a week of minutes, or a month at steps of five
+KEPT_SHAPES, SHAPE_ROWS = 64, 4  # each costs time in every row, and more gain little
+RECORD_WINDOWS = (1, 8, LONGEST_WINDOW)
+LARGEST = 1e15  # of a stored number in single precision, so that its square is finite
+
+
+@dataclass(frozen=True)
+class Memory(ByGroup):
+    """The arrays are changed in place. Those of recent things have the newest last, and NaN for none."""
+
+    profile: Array  # the place of the profile that judges it: its own, or a peer's
+    rows: Array  # how many it has had
+    trusted_from: Array  # the row from which its level is known
+    unused: Array  # no row has come since training
+    level_range: Array  # the levels that it may start at
+    # As of the last row.
+    instant: Array
+    interval: Array
+    value: Array
+    repeats: Array
+    reading: (
+        Array  # (groups, features, 3): a counter's last total, its time, and the time since the one before
+    )
+    # The rows of the unfinished block, which are gone through again with the next ones.
+    waiting: Array  # (groups, 3, features, rows): scaled values, residuals and spreads
+    waiting_gaps: Array
+    # As of the last whole block.
+    medians: Array  # of the residuals, in stretches
+    jitters: Array  # in blocks
+    deviations: Array
+    gaps: Array
+    shapes: Array
+    peaks: Array  # of the row's statistic, in blocks
+    references: Array  # (groups, 2, blocks): the median peak and the usual peak
+    scaled: Array
+    records: Array  # (groups, 2 × windows, features, 1): the highest means, and the lowest negated
+    farthest: Array  # (groups, 2, features, 1): the deviations of the two worst blocks
+
+    @classmethod
+    def blank(cls, groups: int, width: int, pace: Pace) -> "Memory":
+        def zeros(*shape: int, kind: type = np.float32) -> Array:
+            return np.zeros((groups, *shape), kind)
+
+        def unknown(*shape: int, kind: type = np.float32) -> Array:
+            return np.full((groups, *shape), np.nan, kind)
+
+        return cls(
+            profile=np.arange(groups),
+            rows=zeros(kind=int),
+            trusted_from=zeros(kind=int),
+            unused=zeros(kind=bool),
+            level_range=zeros(width, 2),
+            instant=unknown(kind=float),
+            interval=unknown(kind=float),
+            value=unknown(width, kind=float),
+            repeats=zeros(width, kind=np.int32),
+            reading=unknown(width, 3, kind=float),
+            waiting=unknown(3, width, BLOCK),
+            waiting_gaps=zeros(BLOCK, kind=bool),
+            medians=unknown(width, pace.level_stretches),
+            jitters=unknown(width, 2 * pace.settling_blocks + 1),
+            deviations=zeros(width, pace.tail),
+            gaps=zeros(LONGEST_WINDOW, kind=bool),
+            shapes=zeros(width, SHAPE_ROWS, KEPT_SHAPES),
+            peaks=unknown(KEPT_PEAKS),
+            references=unknown(2, pace.settling_blocks),
+            scaled=unknown(width, LONGEST_WINDOW),
+            records=unknown(2 * len(RECORD_WINDOWS), width, 1),
+            farthest=zeros(2, width, 1),
+        )
+
+    def __setitem__(self, groups: Ints, part: "Memory") -> None:
+        for name, array in part.arrays().items():
+            getattr(self, name)[groups] = array
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Array], groups: int, width: int, pace: Pace) -> "Memory":
+        """By name, so that today's memory may have more parts than the stored one, or longer ones.
+
+        Raises ValueError if a part does not fit.
+        """
+        memory = cls.blank(groups, width, pace)
+        for name, array in memory.arrays().items():
+            if name not in stored:
+                continue
+            part = stored[name]
+            require(part.dtype == array.dtype and part.shape[:-1] == array.shape[:-1], name)
+            require(part.shape == array.shape or name in _RECENT, name)
+            require(part.dtype != np.float32 or not (np.abs(part) > LARGEST).any(), name)
+            if kept := min(part.shape[-1], array.shape[-1]):
+                array[..., -kept:] = part[..., -kept:]
+        for counts in (memory.profile, memory.rows, memory.trusted_from, memory.repeats):
+            require(((counts >= 0) & (counts < LARGEST)).all(), "counts")
+        for numbers in (memory.deviations, memory.shapes, memory.farthest, memory.level_range):
+            require(np.isfinite(numbers).all(), "memory")
+        return memory
+
+
+_RECENT = {"medians", "jitters", "deviations", "gaps", "shapes", "peaks", "references", "scaled"}
