@@ -16,7 +16,7 @@ from anomaly_cli.output.recording import Recording
 from anomaly_cli.output.recording.incident import Incident, last_instant
 from anomaly_cli.output.recording.panels import Panel, Symptom
 
-BAND, BLUSH, GREY, SLATE = "#cfdff0", "#fbe3e0", "#ececec", "#3d4f63"
+BAND, BLUSH, GREY, SLATE = "#bfd5ec", "#fbe3e0", "#ececec", "#3d4f63"
 FEW_DOTS = 60  # more than these are drawn smaller
 MOST_DOTS = 300  # more than these cover each other, and are thinned
 
@@ -45,7 +45,7 @@ def close_up(
         _dots(axes, panel, own & panel.rows.abnormal)
         if symptom.peak is not None:
             x, y = panel.rows.clock[symptom.peak] / DAY, _finite(panel, panel.rows.observed)[symptom.peak]
-            axes.plot(x, y, "o", markersize=9, markerfacecolor="none", color=INK, zorder=4)
+            axes.plot(x, y, "o", markersize=9, markerfacecolor="none", color=INK, zorder=4, clip_on=False)
         if symptom.reason.limit is not None:
             axes.axhline(symptom.reason.limit, color=ANOMALOUS, linestyle="--", linewidth=0.8)
         _fit_height(axes, panel, own | ~_during(panel, others), symptom.reason.limit)

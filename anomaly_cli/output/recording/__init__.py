@@ -64,6 +64,12 @@ class Recording:
         if len(self._events) > 2 * MOST_INCIDENTS:
             self._drop_the_least()
 
+    def forget_absent_groups(self) -> None:
+        """To `score`, a file may hold only some of the groups. The others have not fallen silent."""
+        events = [event for incident in self.incidents() for event in incident.events]
+        self._events = {}
+        self.note(event for event in events if not event.group or event.group in self.group_ids)
+
     def merge(self, other: "Recording") -> None:
         self.dropped += other.dropped
         self.is_thinned |= other.is_thinned

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.hashing import fingerprints
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.tabular.calibration import Calibration
 from anomaly_cli.core.tabular.folds import FOLDS
@@ -116,13 +117,6 @@ def fit_classifier(normal: NormalRows, anomalies: Judgement, features: Floats, s
         forest.mean_votes(_inputs(normal.rows, precision)),
     )
     return Classifier(fingerprints(features), precision, forest, Calibration(np.sort(votes)))
-
-
-def fingerprints(features: Floats) -> Floats:
-    """A checksum of each row, to know it again without keeping it."""
-    words = np.ascontiguousarray(np.nan_to_num(features) + 0.0).view(np.uint32)
-    factors = np.cumprod(np.full(words.shape[1], 0x9E3779B97F4A7C15, np.uint64))  # a polynomial hash
-    return np.asarray(words @ factors >> np.uint64(11), float)
 
 
 def _inputs(rows: Judgement, precision: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask, thinned
 from anomaly_cli.core.groups import Groups
+from anomaly_cli.core.hashing import fingerprints
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.tabular.baseline import Baseline
 from anomaly_cli.core.tabular.fitting.summary import ANOMALY_ROWS, SAMPLE_ROWS, Summary
@@ -15,7 +16,6 @@ from anomaly_cli.core.tabular.labels.classifier import (
     Classifier,
     Judgement,
     NormalRows,
-    fingerprints,
     fit_classifier,
 )
 from anomaly_cli.core.tabular.model import TableModel
