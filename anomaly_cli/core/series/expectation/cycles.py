@@ -9,6 +9,7 @@ from anomaly_cli.core.series.expectation.folding import Learnt, pattern_of
 from anomaly_cli.core.series.expectation.grids import Extent, Grid, Table
 from anomaly_cli.core.series.panel import Panel
 from anomaly_cli.core.series.windows import Array, quantiles, zero_filled
+from anomaly_cli.core.times import MINUTE
 
 SEARCHED_ROWS = 16_384
 PROMINENCE = 0.4  # of a peak of the autocorrelation, over the trough before it
@@ -46,14 +47,17 @@ def learn_cycles(panel: Panel, extent: Extent, rest: Array) -> Learnt[Cycles]:
     regular = grid.laid(rest)
     lags, steady = _periods(regular)
 
-    slots = np.where(steady, lags.round().astype(np.intp), 1)
+    period = lags.reshape(shape) * extent.step[:, None]
+    # Only a clock keeps its phase for weeks. A heartbeat or a motor may seem to for some minutes.
+    round_period = (period % MINUTE == 0) | (MINUTE % period == 0)
+    timed = (extent.step[:, None] >= MINUTE) | round_period & (extent.span[:, None] > 10 * period)
+    slots = np.where(steady & timed.ravel(), lags.round().astype(np.intp), 1)
     entries = np.zeros((len(lags), slots.max()), np.float32)
     optimism, proven = np.zeros(regular.shape, np.float32), False
     for count, lines in positions_by_value(slots):
         if count > 1:
             entries[lines, :count], optimism[lines], sure = _folded(regular[lines], lags[lines], count)
             proven |= sure
-    period = lags.reshape(shape) * extent.step[:, None]
     cycles = Cycles(start, period, slots.reshape(shape), Table.of(entries, shape))
     return Learnt(cycles, grid.at_rows(optimism) if cycles.entries else np.zeros(1, np.float32), proven)
 
@@ -100,7 +104,7 @@ def _periods(regular: Array) -> tuple[Floats, Mask]:
 def _softened(regular: Array) -> Array:
     """About a mean of 0, and with large values drawn in, so that an outage does not drown a cycle."""
     low, middle, high = (each[:, None] for each in quantiles(regular[:, ::3], 0.02, 0.5, 0.98))
-    softened = np.arcsinh((regular - middle) / (high - low + np.float32(1e-3)))
+    softened = np.tanh((regular - middle) / (2 * (high - low) + np.float32(1e-3)))
     present = np.count_nonzero(~np.isnan(softened), axis=-1, keepdims=True).astype(np.float32)
     return zero_filled(softened - zero_filled(softened).sum(axis=-1, keepdims=True) / present)
 
@@ -108,7 +112,8 @@ def _softened(regular: Array) -> Array:
 def _autocorrelation(centred: Array) -> Array:
     """Up to half the length."""
     half = centred.shape[-1] // 2
-    padded = 3 << (half - 1).bit_length()
+    grain = 1 << max(half.bit_length() - 2, 0)  # lengths with small factors are quick
+    padded = grain * (3 * half // grain + 1)
     spectrum = np.fft.rfft(centred, padded)
     products = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, padded)[:, :half]
     return np.asarray(products / (products[:, :1] + np.float32(1e-20)))

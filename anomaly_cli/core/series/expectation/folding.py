@@ -18,7 +18,7 @@ from anomaly_cli.core.series.windows import (
     zero_filled,
 )
 
-GAIN = 0.04  # in `gains`. It is about a tenth of the error; less is not worth the risk of a frozen pattern
+GAIN = 0.04  # in `_gains`. It is about a tenth of the error; less is not worth the risk of a frozen pattern
 LUCK = 1.4  # divided by √cells, a gain that independent rows almost never reach
 CLEAR = 3  # times the noise: what stands out this far is no accident
 
@@ -62,10 +62,34 @@ def pattern_of_kinds(days: Array, kinds: Ints, count: int) -> Pattern:
 
 def pattern_of(repeats: Array, first_half: Mask) -> Pattern:
     """Two-fold cross-validation: each half of the repeats is predicted by the other."""
+    lines, kinds, _, slots = repeats.shape
+    entries, held_out = np.zeros((lines, kinds, slots), np.float32), np.zeros(repeats.shape, np.float32)
+    gain, proven = np.zeros(lines), np.zeros(lines, bool)
+    tried = np.flatnonzero(_halves_agree(repeats, first_half))
+    if len(tried):
+        entries[tried], held_out[tried], gain[tried], proven[tried] = _validated(repeats[tried], first_half)
+    return Pattern(entries, held_out, gain, proven)
+
+
+def _halves_agree(repeats: Array, first_half: Mask) -> Mask:
+    """A quick test that spares most lines the rest: the halves' means correlate, or share a peak."""
+    present = ~np.isnan(repeats)
+    bound = CLEAR * quantile(np.abs(repeats.reshape(len(repeats), 1, 1, -1)), 0.75) + 1e-3
+    values, halves = zero_filled(repeats), np.array([first_half, ~first_half], np.float32)
+    clipped = np.minimum(np.maximum(values, -bound[..., None]), bound[..., None])
+    counts = np.maximum(halves @ present.astype(np.float32), 1)
+    peaks, shared = ((halves @ each / counts).prod(axis=-2) for each in (values, clipped))
+    variance = np.square(clipped).sum(axis=(-1, -2)) / present.sum(axis=(-1, -2))
+    correlated = shared.sum(axis=-1) / np.count_nonzero(shared, axis=-1) > GAIN * variance
+    return np.asarray(correlated.any(axis=-1) | (peaks > bound**2).any(axis=(1, 2)))
+
+
+def _validated(repeats: Array, first_half: Mask) -> tuple[Array, Array, Array, Mask]:
+    """The fields of a `Pattern`."""
     present = ~np.isnan(repeats)
     seen = present.any(axis=-1)
-    testable = (seen[..., first_half].any(axis=-1) & seen[..., ~first_half].any(axis=-1))[..., None]
     count = seen.sum(axis=-1, keepdims=True)
+    testable = (seen[..., first_half].any(axis=-1) & seen[..., ~first_half].any(axis=-1))[..., None]
 
     first, second = typical(repeats[:, :, first_half]), typical(repeats[:, :, ~first_half])
     # Two repeats have no majority, and an outage in one of them must not become the pattern.
@@ -76,48 +100,57 @@ def pattern_of(repeats: Array, first_half: Mask) -> Pattern:
     held_out = np.where(first_half[:, None], second[:, :, None], first[:, :, None])
 
     errors = repeats - held_out
-    usual, large, rare = (
-        each[:, None, None] for each in quantiles(np.abs(errors).reshape(len(errors), -1), 0.75, 0.98, 0.998)
-    )
-    gain, cells = gains(repeats, errors, usual), present.sum(axis=(-1, -2))
-    overall = gain.sum(axis=-1) / cells.sum(axis=-1)
-    broad = (pays(gain / cells, cells) | pays(overall, cells.sum(axis=-1))[:, None])[..., None]
+    usual, large, rare = quantiles(np.abs(errors).reshape(len(errors), 1, 1, -1), 0.75, 0.98, 0.998)
+    gains, cells = _gains(repeats, errors, usual), present.sum(axis=(-1, -2))
+    independent = _independent_share(errors, usual)
+    overall = _pays(gains.sum(axis=-1), cells.sum(axis=-1), independent)
+    broad = (_pays(gains, cells, independent[:, None]) | overall[:, None])[..., None]
 
     # A nightly job is too few rows to move the mean error, so its slots are kept by themselves.
     agreed = np.abs(nearer_zero(nearer_zero(first, second), whole))
     sharp = (agreed > CLEAR * large) & (cells.sum(axis=-1) > 50)[:, None, None]
     kept = broad | sharp | np.roll(sharp, 1, axis=-1) | np.roll(sharp, -1, axis=-1)
     sure = broad | sharp & ((count > 4) | (agreed > CLEAR * rare))
-    gain = (gain * kept.any(axis=-1)).sum(axis=-1)
-    return Pattern(whole * kept, held_out * kept[:, :, None], gain, sure.any(axis=(1, 2)))
+    gain = (gains * kept.any(axis=-1)).sum(axis=-1)
+    return whole * kept, held_out * kept[:, :, None], gain, sure.any(axis=(1, 2))
 
 
-def pays(gain: Array, cells: Array) -> Mask:
-    return np.asarray(gain > np.maximum(GAIN, LUCK / np.sqrt(cells)))
+def _pays(gain: Array, cells: Array, independent: Array) -> Mask:
+    return np.asarray(gain / cells > np.maximum(GAIN, LUCK / np.sqrt(cells * independent)))
 
 
-def gains(before: Array, after: Array, usual: Array) -> Array:
+def _independent_share(errors: Array, usual: Array) -> Array:
+    """The effective sample size (1 − ρ) / (1 + ρ), as a share of the cells. At least 2 a repeat."""
+    slots = errors.shape[-1]
+    errors = zero_filled(errors.clip(-usual[..., None], usual[..., None])).reshape(len(errors), -1)
+    correlation = np.vecdot(errors[:, 1:], errors[:, :-1]) / np.vecdot(errors, errors)
+    return np.fmin(np.fmax((1 - correlation) / (1 + correlation), 2 / slots), 1)
+
+
+def _gains(before: Array, after: Array, usual: Array) -> Array:
     """Σ log((|before| + usual) / (|after| + usual)) for each kind. No outlier can sway such a loss.
 
-    Within a day, the same for the jumps from slot to slot is added: a running level makes up for a
-    smooth error, but not for a rough one.
+    What is lost on the jumps from slot to slot counts too: a running level makes up for a smooth error, but
+    not for a rough one.
     """
     floor = usual[..., None] + np.float32(1e-3)
 
     def summed(old: Array, new: Array) -> Array:
-        return np.asarray(
-            zero_filled(np.log((np.abs(old) + floor) / (np.abs(new) + floor))).sum(axis=(-1, -2))
-        )
+        return zero_filled(np.log((np.abs(old) + floor) / (np.abs(new) + floor))).sum(axis=(-1, -2))
 
     return np.asarray(summed(before, after) + np.minimum(summed(np.diff(before), np.diff(after)), 0))
 
 
 def typical(repeats: Array, share: float = 0.5) -> Array:
     """That quantile for each slot. An empty slot takes the value before it, round the clock."""
-    entries = quantile(repeats.swapaxes(-1, -2), share)
-    if not np.isnan(entries).any():
-        return entries
-    return zero_filled(forward_filled(np.tile(entries, 2))[..., entries.shape[-1] :])
+    return typicals(repeats, share)[0]
+
+
+def typicals(repeats: Array, *shares: float) -> list[Array]:
+    found = quantiles(repeats.swapaxes(-1, -2), *shares)
+    if not np.isnan(found[0]).any():
+        return found
+    return [zero_filled(forward_filled(np.tile(each, 2))[..., each.shape[-1] :]) for each in found]
 
 
 def denoised(entries: Array, noise: Array) -> Array:
@@ -138,9 +171,8 @@ def denoised(entries: Array, noise: Array) -> Array:
 
 
 def _blurred(entries: Array, reach: int) -> Array:
-    return np.asarray(
-        (2 * entries + np.roll(entries, reach, axis=-1) + np.roll(entries, -reach, axis=-1)) / 4
-    )
+    padded = np.concatenate([entries[..., -reach:], entries, entries[..., :reach]], axis=-1)
+    return np.asarray((2 * entries + padded[..., 2 * reach :] + padded[..., : -2 * reach]) / 4)
 
 
 def deviation(errors: Array) -> Array:

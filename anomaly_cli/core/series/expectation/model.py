@@ -81,8 +81,7 @@ class Expectation(Parts):
     @cached_property
     def periods(self) -> Floats:
         """(groups, features): the shortest period in seconds, or 0. Its phase may wander."""
-        tables = self.week.daily, self.week.weekly, self.month.entries, self.year
-        shortest = np.select([table.kept for table in tables], [DAY, WEEK, MONTH, YEAR], np.inf)
+        shortest = np.select(self.seasonal, [DAY, WEEK, MONTH, YEAR], np.inf)
         shortest = np.minimum(shortest, np.where(self.cycles.period > 0, self.cycles.period, np.inf))
         return np.where(np.isfinite(shortest), shortest, 0)
 

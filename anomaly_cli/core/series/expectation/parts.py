@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from anomaly_cli.core.arrays import Mask
 from anomaly_cli.core.series.expectation.cycles import Cycles
 from anomaly_cli.core.series.expectation.dates.countries import Calendar
 from anomaly_cli.core.series.expectation.dates.holidays import Holidays, unlearnt_holidays
@@ -27,6 +28,13 @@ class Parts:
     step: float  # the usual seconds between rows
     utc_day: int | None  # a day of training, if clocks that the stamps do not show may have changed since
     proven: bool  # some pattern or trend is beyond chance
+
+    @property
+    def seasonal(self) -> list[Mask]:
+        """The lines with a daily, a weekly, a monthly and a yearly pattern. A wandering job is daily."""
+        week = self.week
+        daily = week.daily.kept | week.above.kept | week.below.kept
+        return [daily, week.weekly.kept, self.month.entries.kept, self.year.kept]
 
     @classmethod
     def blank(cls, groups: int, width: int) -> Self:

@@ -13,7 +13,6 @@ from anomaly_cli.core.series.windows import Array, median, quantile, quantiles, 
 from anomaly_cli.core.times import DAY, WEEK, Times
 
 LARGEST = 1e9  # of a scaled value, so that its square is far from overflow in single precision
-LARGEST_OF_CONSTANT = 100  # a constant has no unit, so any change of it counts as this many
 PARTS = 16  # of a history, which are compared to find a trend or growth
 FEWEST_PARTS = 6  # fewer rise one after another by chance
 PART_CELLS = 128  # rows that stand for a part
@@ -39,8 +38,7 @@ class Scale:
             deviations = _warped(values, self.knee[groups]) - self._trend(groups, times)
             deviations /= self.unit[groups, :, None]
             scaled = deviations.astype(np.float32)
-        largest = np.where(self.constant[groups, :, None], LARGEST_OF_CONSTANT, LARGEST).astype(np.float32)
-        return np.maximum(np.minimum(scaled, largest, out=scaled), -largest, out=scaled)
+        return scaled.clip(-LARGEST, LARGEST, out=scaled)
 
     def unscaled(self, groups: Ints, times: Times, scaled: Array) -> Floats:
         values: Floats = scaled * self.unit[groups, :, None] + self._trend(groups, times)
@@ -73,7 +71,11 @@ def learn_scale(panel: Panel, extent: Extent, may_warp: Mask) -> Scale:
     rounding = 1e-13 * (np.abs(middle) + np.abs(slope) * extent.span[:, None]) + 1e-100
     unit = np.where(usual > rounding, usual, zero_filled(np.fmax.reduce(sizes, axis=-1)))
     constant = unit <= rounding
-    return replace(scale, middle=middle, unit=np.where(constant, 1e4 * rounding, unit), constant=constant)
+    # A constant has no usual deviation, so any change that would be written down must come out as large.
+    unit = np.where(constant, np.where(np.abs(middle) > 1e-100, np.abs(middle), 1) / 10_000, unit)
+    return replace(
+        scale, middle=middle, unit=np.where(constant & (slope != 0), 1e4 * rounding, unit), constant=constant
+    )
 
 
 def _warped(values: Floats, knee: Floats) -> Floats:
@@ -123,9 +125,10 @@ def _knee(panel: Panel, parts: Floats, extent: Extent) -> Floats:
 
     This is Tukey's spread-versus-level plot: the slope of log swing on log level, from part to part, is 1
     if they are in proportion and 0 if not. Figures for days or months nearly always are, so for them it
-    takes evidence to say no; for finer rows it takes evidence, and a month of it, to say yes.
+    takes evidence to say no; for finer rows it takes evidence, and two months of it, to say yes.
     """
-    long_enough = (extent.span > 4 * WEEK)[:, None]
+    coarse = (extent.step > 0.9 * DAY)[:, None]
+    long_enough = coarse | (extent.span > 8 * WEEK)[:, None]
     if not long_enough.any():
         return np.zeros(parts.shape[:2])
     low, level, high = quantiles(parts, 0.1, 0.5, 0.9)
@@ -138,7 +141,6 @@ def _knee(panel: Panel, parts: Floats, extent: Extent) -> Floats:
     slope = np.vecdot(x, y) / np.vecdot(x, x)
     left = y - slope[..., None] * x
     error = np.sqrt(np.vecdot(left, left) / (count[..., 0] - 2) / np.vecdot(x, x))
-    coarse = (extent.step > 0.9 * DAY)[:, None]
     grows = np.where(coarse, ~(slope + 2 * error < 0.5), slope - 2 * error > 0.5)
 
     noise = median(np.abs(np.diff(panel.values, 2)))

@@ -86,16 +86,16 @@ def learn_week(panel: Panel, extent: Extent, scaled: Array, each_day: int) -> Le
         return entries
 
     daily = take_out(np.zeros(7, np.intp), DAY, 2)[:, 0]
+    below, above = leeway(rest)
+    if below.any() or above.any():  # lest such a job pass for a weekly one where its starts happen to agree
+        rest -= rest.clip(-below[:, None], above[:, None])
     weekly = take_out(working(np.arange(7)).astype(np.intp), WEEK, 1)
-    above, below = leeway(rest), leeway(-rest)
-    wandering = above.any(axis=-1) | below.any(axis=-1)
-    rest[wandering] -= rest[wandering].clip(-below[wandering, None], above[wandering, None])
     weekly += take_out(np.arange(7), WEEK, 1.5)
 
     sizes = np.abs(rest - optimism)
     tables = daily, weekly, above, below, hour_spread(sizes) - 1, weekday_spread(sizes, weekdays) - 1
     week = Week(each_day, phase, *(Table.of(entries, shape) for entries in tables))
-    return Learnt(week, grid.at_rows(optimism), bool(proven.any()))
+    return Learnt(week, grid.at_rows(optimism), bool(proven.any() or week.above or week.below))
 
 
 def _places(clock: Floats, phase: Floats, each_day: int) -> Floats:

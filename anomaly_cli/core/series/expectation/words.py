@@ -70,7 +70,7 @@ def _near_a_shifted_edge(parts: Parts, group: int, feature: int, clocks: Floats)
 
 def as_json(parts: Parts, columns: Columns) -> dict[str, Any]:
     seasons = {
-        period for (_, period, _, _), lines in zip(_SEASONS, _seasonal(parts), strict=True) if lines.any()
+        period for (_, period, _, _), lines in zip(_SEASONS, parts.seasonal, strict=True) if lines.any()
     }
     return {
         "seasons": sorted({*seasons, *_other_periods(parts)}),
@@ -96,7 +96,7 @@ def summary(parts: Parts, columns: Columns, span: float) -> Iterator[tuple[str, 
 
 
 def _season_words(parts: Parts, columns: Columns, span: float) -> str:
-    seasonal = list(zip(_SEASONS, _seasonal(parts), strict=True))
+    seasonal = list(zip(_SEASONS, parts.seasonal, strict=True))
     words = [
         f"{name} in {listed(_names(columns, lines), 8)}" for (name, *_), lines in seasonal if lines.any()
     ]
@@ -116,13 +116,6 @@ def _suits(period: float, step: float) -> bool:
     if period in (WEEK, MONTH) and step > 1.5 * DAY:
         return False
     return period > 1.9 * step and (period <= WEEK or step >= HOUR)
-
-
-def _seasonal(parts: Parts) -> list[Mask]:
-    """The lines that have each of the `_SEASONS`. A job that wanders is a daily pattern too."""
-    week = parts.week
-    daily = week.daily.kept | week.above.kept | week.below.kept
-    return [daily, week.weekly.kept, parts.month.entries.kept, parts.year.kept]
 
 
 def _other_periods(parts: Parts, most: int = 3) -> list[float]:

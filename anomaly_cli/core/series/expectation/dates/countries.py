@@ -90,7 +90,7 @@ def find_country(days: Ints, departures: Array) -> str | None:
 def _clearest(marked: dict[str, Array], standard: Array) -> str | None:
     """The first set of days that is nearly the best.
 
-    Each line votes with the z statistic of each set, if that is far beyond chance and half its days stand out.
+    Each line votes with the z statistic of each set, if it is beyond doubt and half the days stand out.
     """
     if not marked:
         return None
@@ -100,7 +100,7 @@ def _clearest(marked: dict[str, Array], standard: Array) -> str | None:
     z = np.abs(standard @ sets) / np.sqrt(count)
     clear = (z > 2 * CLEAR) & ((np.abs(standard) > OUTSTANDING / 2) @ sets >= count / 2)
     votes = np.where(clear, z, 0).sum(axis=0)
-    return list(marked)[np.argmax(votes > 0.95 * votes.max())] if votes.any() else None
+    return list(marked)[np.argmax(votes > 0.9 * votes.max())] if votes.any() else None
 
 
 def _titles(name: str, years: Iterable[int], language: str | None = None) -> dict[int, str]:
