@@ -54,6 +54,7 @@ def write_series(path: str, run: Run, recording: Recording, unscored: int = 0) -
         (row, period(np.full(2, row.clock), recording.step), sentence(row.reasons))
         for row in recording.oddest
     ]
+    in_lanes = len(recording.group_ids) > 1 and bool(incidents)
     write(
         path,
         "series.html",
@@ -61,7 +62,8 @@ def write_series(path: str, run: Run, recording: Recording, unscored: int = 0) -
         recording=recording,
         incidents=incidents,
         unscored=unscored,
-        overview=_overview(recording) if len(recording.readings) else None,
+        in_lanes=in_lanes,
+        overview=_overview(recording, in_lanes) if len(recording.readings) else None,
         cards=list(cards.values()),
         lesser=lesser,
         oddest=oddest,
@@ -69,27 +71,25 @@ def write_series(path: str, run: Run, recording: Recording, unscored: int = 0) -
     )
 
 
-def _overview(recording: Recording) -> Chart | None:
-    is_fleet = len(recording.group_ids) > 1
-    panels = [] if is_fleet else most_to_blame(recording)
-    if not (is_fleet or panels):
+def _overview(recording: Recording, in_lanes: bool) -> Chart | None:
+    """A fleet's incidents in lanes, or else the columns most to blame."""
+    panels = [] if in_lanes else most_to_blame(recording)
+    if in_lanes:
+        heights = [NUMBERS, LANE * min(len(recording.group_ids), fleet.MOST_LANES + 1)]
+    elif panels:
+        heights = [NUMBERS] + [max(PANEL, LEAST_OVERVIEW / len(panels))] * len(panels)
+    else:
         return None
-    lanes = min(len(recording.group_ids), fleet.MOST_LANES + 1)
-    heights = (
-        [NUMBERS, LANE * lanes]
-        if is_fleet
-        else [NUMBERS, *[max(PANEL, LEAST_OVERVIEW / len(panels))] * len(panels)]
-    )
 
     def draw(figure: Figure) -> None:
         strip, *stack = figure.subplots(len(heights), sharex=True, height_ratios=heights)
-        if is_fleet:
+        if in_lanes:
             fleet.fleet(stack[0], recording)
         else:
             bands.whole_time(stack, recording, panels)
         fleet.numbers(strip, recording)
 
-    caption = "Incidents against time" if is_fleet else "The columns and their expected bands"
+    caption = "Incidents against time" if in_lanes else "The columns and their expected bands"
     return banner(caption, draw, DATES + sum(heights))
 
 
