@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.words import quoted
 from anomaly_cli.tables.cells.distinct import as_text
 from anomaly_cli.tables.cells.missing import NO_NUMBER, UNSAVED, MissingValues
@@ -65,7 +64,6 @@ class Block(ABC):
     lines: Ints
     rejected: Mask | None = None
     faults: Mapping[int, str] = field(default_factory=dict)  # of the first few rejected rows
-    inputs: Groups | None = None  # the name of each row's input, if there are several
 
     @abstractmethod
     def _parse(self, numeric: Sequence[int], textual: Sequence[int]) -> tuple[Self, pd.DataFrame]:
@@ -78,9 +76,9 @@ class Block(ABC):
         return len(self.lines)
 
     def take(self, rows: Ints) -> Self:
-        records, lines, inputs = self.records.take(rows), self.lines[rows], self.inputs and self.inputs[rows]
+        records, lines = self.records.take(rows), self.lines[rows]
         rejected = None if self.rejected is None else self.rejected[rows]
-        return replace(self, records=records, lines=lines, rejected=rejected, faults={}, inputs=inputs)
+        return replace(self, records=records, lines=lines, rejected=rejected, faults={})
 
     def read(
         self, numeric: Sequence[int], textual: Sequence[int], units: Sequence[str] = ()
@@ -98,9 +96,11 @@ class Block(ABC):
             if columns[column].dtype.kind in "fiu":
                 values[:, at] = columns[column].to_numpy()
                 continue
-            cells, unit = as_text(pa.array(columns[column].astype("str"))), units[at] if units else ""
+            cells = as_text(pa.array(columns[column].astype("str")))
+            unit = units[at] if units else ""
             found, bad = read_numbers(cells, self.decimal or ".", unit)
-            values[:, at] = np.where(absent := missing.among(cells, bad), np.nan, found)
+            absent = missing.among(cells, bad)
+            values[:, at] = np.where(absent, np.nan, found)
             block = block.rejecting(bad & ~absent, column, partial(self._not_a_number, cells, unit))
         if missing.values:
             values[np.isin(values, missing.values)] = np.nan
@@ -157,13 +157,14 @@ class Block(ABC):
     def readable(self) -> Mask:
         """For the commands that stop at an unreadable row unless told to skip it."""
         if self.problems and not self.read_options.skip_bad_rows:
-            skip = ". Mend the row, or leave such rows out with --skip-bad-rows."
-            raise UserError(self.problems[0] + ("" if self.problems[0].endswith(".") else skip))
+            problem = self.problems[0]
+            if problem.endswith("."):
+                raise UserError(problem)
+            raise UserError(f"{problem}. Mend the row, or leave such rows out with --skip-bad-rows.")
         return ~self.unreadable
 
     def place(self, row: int, column: int | None = None) -> str:
-        name = self.inputs.names[self.inputs.codes[row]] if self.inputs else self.name
-        where = f"{name}, {self.COUNTED} {self.lines[row]}"
+        where = f"{self.name}, {self.COUNTED} {self.lines[row]}"
         return where if column is None else f"{where}, column {quoted(self.layout.names[column])}"
 
 

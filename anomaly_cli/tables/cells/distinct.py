@@ -11,10 +11,12 @@ from anomaly_cli.tables.cells.zones import utc_offsets
 TEXT = pd.ArrowDtype(pa.string())
 
 
-def canonical(cell: str) -> str:
-    """A category or group without its padding, and `200.0` as `200`."""
-    cell = cell.strip()
-    return cell[:-2] if cell.endswith((".0", ",0")) and cell[:-2].isdigit() else cell
+def canonical(texts: pa.Array) -> pa.Array:
+    """Categories or groups without their padding, and `200.0` as `200`."""
+    texts = pc.utf8_trim_whitespace(texts)
+    if pc.or_(pc.ends_with(texts, ".0"), pc.ends_with(texts, ",0")).true_count:
+        return pc.replace_substring_regex(texts, r"^(\d+)[.,]0$", r"\1")
+    return texts
 
 
 def as_text(cells: pa.Array | pa.ChunkedArray, *, keep_times: bool = False) -> pa.Array:

@@ -36,9 +36,13 @@ class MissingValues:
         # The commonest forms, for a parser that compares cells exactly.
         self.spellings = sorted({*self.extra, *MISSING, *map(str.upper, MISSING), "NaN"})
 
-    def __contains__(self, cell: str) -> bool:
-        cell = cell.strip().lower()
-        return cell in self.texts or bool(self.values and plain_value(cell) in self.values)
+    def of(self, cells: pa.Array) -> Mask:
+        """Which of these texts are missing."""
+        found = mask(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pa.array(list(self.texts))))
+        if self.values:
+            codes, texts = distinct_cells(cells)
+            found = found | np.array([plain_value(text) in self.values for text in texts], bool)[codes]
+        return found
 
     def among(self, cells: pa.Array, unreadable: Mask) -> Mask:
         """Which cells are missing, given those that are `unreadable` as numbers."""
@@ -46,6 +50,5 @@ class MissingValues:
         if self.extra:
             found |= mask(pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(self.extra)))
         if unreadable.any():
-            codes, texts = distinct_cells(cells.filter(unreadable))
-            found[unreadable] = np.array([text in self for text in texts])[codes]
+            found[unreadable] = self.of(cells.filter(unreadable))
         return found

@@ -34,6 +34,7 @@ _BEFORE = re.compile(rf"(\(?)([+\-−–]?)({CURRENCY}|%|)(\(?)([+\-−–]?)")
 _AFTER = re.compile(rf"(\)?)((?:(?:{MULTIPLIER}) )??(?:[^\W\d_]|[%‰°/·]){{0,16}}?)({CURRENCY}|)(\)?)(-?)")
 _NO_UNIT = re.compile(r"(?i)st|nd|rd|th|[ap]m|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*")
 _NOTHING = re.compile(rf"\s*+(?:(?:{CURRENCY})\s*+-|-\s*+(?:{CURRENCY}))\s*+")  # an accountant's zero
+_POWERS = {"2": "²", "3": "³"}
 PLAIN = re.compile(r"[+-]?+[0-9]++(?:\.[0-9]++)?+")
 
 
@@ -70,7 +71,7 @@ def parse(cell: str) -> Number | None:
 def _parse(cell: str) -> Number | None:
     if _NOTHING.fullmatch(cell):
         return Number(1, ((cell.index("-"), "0", ""),), ".,")
-    parts = _DIGITS.split(re.sub(r"(?<=m)[23](?=/| *$)", lambda power: "²³"[power[0] == "3"], cell))
+    parts = _DIGITS.split(re.sub(r"(?<=m)[23](?=/| *$)", lambda power: _POWERS[power[0]], cell))
     if len(parts) == 1 or "\t" in cell.strip():  # the second is a size and a path, as `du` prints them
         return None
     digits, between = parts[1::2], [text.strip() for text in parts[2:-1:2]]
@@ -153,7 +154,9 @@ def _plan(shape: str, decimal: str, unit: str) -> Sequence[tuple[bytes, float]]:
         return ()
     dropped, plan = _GROUPING + ".,".replace(decimal, ""), []
     for (start, digits, _), each in zip(number.terms, factors, strict=True):
-        span = range(start, start + len(digits) * (digits != "0"))  # a term with no bytes is zero
+        span = (
+            range(0) if digits == "0" else range(start, start + len(digits))
+        )  # a term with no bytes is zero
         kept = (
             at in span and letter not in dropped for at, letter in enumerate(shape) for _ in letter.encode()
         )

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.times import DAY, Times
 from anomaly_cli.tables.cells.dates import NO_YEAR, OFFSET, Reading, read_written, stated_offsets, with_years
-from anomaly_cli.tables.cells.distinct import as_floats, as_text
+from anomaly_cli.tables.cells.distinct import as_floats, as_text, canonical
 from anomaly_cli.tables.cells.zones import instants_in, utc_offsets
 
 EARLIEST, LATEST = -8.53e9, 9.1e9  # 1700 to 2258. Beyond are placeholders, such as 9999-12-31
@@ -129,11 +129,7 @@ def _varied(cells: pa.Array, form: str | None, day_first: bool) -> Reading:
 
 
 def _trimmed(texts: pa.Array) -> pa.Array:
-    """Also of the `.0` that a whole number gets in a column with gaps."""
-    texts = pc.utf8_trim(texts, " \t[]'")
-    if pc.ends_with(texts, ".0").true_count:
-        return pc.replace_substring_regex(texts, r"^(\d+)\.0$", r"\1")
-    return texts
+    return canonical(pc.utf8_trim(texts, " \t[]'"))
 
 
 def _as_told(texts: pa.Array, form: str, written_offsets: Floats) -> Reading:

@@ -150,7 +150,8 @@ def _is_time(values: Floats, *, sure: bool) -> bool:
     if len(steps) < (1 if sure else SHORTEST_RUN) or abs(direction := np.sign(steps).mean()) <= 0.9:
         return False
     steady = abs(np.corrcoef(values, np.arange(len(values)))[0, 1]) > 0.99
-    return bool(sure + int(steady) + (direction > 0) >= 2 or np.allclose(steps, steps[0]))
+    signs = [sure, bool(steady), bool(direction > 0)]
+    return bool(signs.count(True) >= 2 or np.allclose(steps, steps[0]))
 
 
 def _within(values: Floats, low: float, high: float) -> bool:

@@ -34,10 +34,12 @@ def name_words(name: str) -> str:
 
 def earlier_output(names: Sequence[str]) -> list[str]:
     """The columns that an earlier run added: a score and a flag side by side, and perhaps a reason."""
-    bare, found = [folded(name).partition("#")[0] for name in names], []
-    for at in (at for at, name in enumerate(bare) if name == SCORE and bare[at + 1 : at + 2] == [FLAG]):
-        found = list(names[at : at + 2 + (bare[at + 2 : at + 3] == [REASON])])
-    return found
+    bare = [folded(name).partition("#")[0] for name in names]
+    for at in reversed(range(len(names))):
+        for width in (3, 2):
+            if tuple(bare[at : at + width]) == OUTPUT_NAMES[:width]:
+                return list(names[at : at + width])
+    return []
 
 
 def output_names(kept: Sequence[str]) -> list[str]:

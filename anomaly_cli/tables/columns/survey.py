@@ -12,7 +12,7 @@ from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.groups import joined_name
 from anomaly_cli.core.words import listed, quoted
 from anomaly_cli.tables.block import Table
-from anomaly_cli.tables.cells.distinct import as_text, canonical, distinct_cells
+from anomaly_cli.tables.cells.distinct import as_text, canonical
 from anomaly_cli.tables.cells.missing import NO_NUMBER, MissingValues
 from anomaly_cli.tables.columns.measurements import reason_to_leave_out, unit_and_values
 from anomaly_cli.tables.columns.names import as_in_header, locate
@@ -185,13 +185,12 @@ def _tables(first: Table, later: Sequence[Source], read_options: ReadOptions) ->
 
 
 def _filled(texts: pa.Array, missing: MissingValues, most: int) -> list[str]:
-    codes, distinct = distinct_cells(texts)
-    filled = np.array([text not in missing for text in distinct], bool)
-    return [distinct[code].strip() for code in codes[filled[codes]][:most]]
+    return [text.strip() for text in texts.filter(~missing.of(texts))[:most].to_pylist()]
 
 
 def _add_levels(name: str, levels: set[str], texts: pa.Array, missing: MissingValues) -> None:
-    levels.update(canonical(text) for text in texts.unique().to_pylist() if text not in missing)
+    distinct = texts.unique()
+    levels.update(canonical(distinct.filter(~missing.of(distinct))).to_pylist())
     if len(levels) > MAX_LEVELS:
         raise UserError(
             f"{quoted(name)} has more than {MAX_LEVELS} distinct values, the limit for --categorical. "

@@ -39,7 +39,10 @@ PARTS = {
     "hour": (r"hour|hr", r"[01]?\d|2[0-4]"),
 }
 PARTS_THAT_JOIN = [("year", "month", "day"), ("year", "week"), ("year", "month"), ("year", "quarter")]
-PERIOD_FORMATS = {("year", "quarter"): QUARTER_FORMAT, ("year", "week"): WEEK_FORMAT}
+PERIOD_FORMATS: dict[tuple[str, ...], str] = {
+    ("year", "quarter"): QUARTER_FORMAT,
+    ("year", "week"): WEEK_FORMAT,
+}
 # Whole numbers that are dates only because all of their column are.
 DIGIT_FORMATS = {
     "%Y": PARTS["year"][1],

@@ -133,8 +133,9 @@ def _with_groups(
     preview: Preview, columns: Columns, head: Mapping[str, pa.Array]
 ) -> tuple[Columns, list[str]]:
     """With the groups, unless they were named, and without the columns that only number them."""
+    numberings: list[str] = []
     if isinstance(next(preview.tables()).layout, Labelled):
-        by, numberings = columns.by_columns or _labels_of_series(preview), []
+        by = columns.by_columns or _labels_of_series(preview)
     else:
         by, numberings = _sought_groups(preview, columns, head)
     names = [name for name in columns.names if name not in by and name not in numberings]

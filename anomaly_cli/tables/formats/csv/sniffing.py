@@ -60,7 +60,9 @@ def _as_tool_output(plain: "Guess") -> "Guess":
     )
     if rest.even and ends_in_text and not (rest.header and "  " in rest.header.cells[-1]):
         fitting.append(rest)
-    return max([*fitting, *[plain] * plain.even], key=lambda guess: guess.digits, default=plain)
+    if plain.even:
+        fitting.append(plain)
+    return max(fitting, key=lambda guess: guess.digits, default=plain)
 
 
 @dataclass(frozen=True)
@@ -96,12 +98,7 @@ class Guess:
         self.width = Counter(len(row.cells) for row in data).most_common(1)[0][0] if data else 0
         self.data = [row for row in data if len(row.cells) == self.width]
         self.extent = max((row.extent for row in self.data), default=0)
-        numbers = Counter(position for row in self.data for position in row.numbers)
-        words = Counter(position for row in self.data for position in row.words)
-        # Above a column with no values yet, a name such as `99%` is its only number.
-        named = self.data[0].numbers if len(self.data) > 2 and self.data[0].words else frozenset()
-        lone = {position for position in named if numbers[position] == 1}
-        self.numeric = {position for position, seen in numbers.items() if seen >= words[position]} - lone
+        self.numeric = self._numeric_columns()
         first = next((at for at, row in enumerate(self.rows) if self._is_data(row)), len(self.rows))
         self.top = [] if header is False else self.rows[:first]
         with_names = self.rows[: first + 1] if known and header is not False else []
@@ -109,6 +106,15 @@ class Guess:
         self.named = min(named, key=lambda row: row.comment, default=None)
         self.fitting = self._fitting()
         self.header = self.named or self.fitting
+
+    def _numeric_columns(self) -> set[int]:
+        numbers = Counter(position for row in self.data for position in row.numbers)
+        words = Counter(position for row in self.data for position in row.words)
+        numeric = {position for position, seen in numbers.items() if seen >= words[position]}
+        if len(self.data) > 2 and self.data[0].words:
+            # Above a column with no values yet, a name such as `99%` is its only number.
+            numeric -= {position for position in self.data[0].numbers if numbers[position] == 1}
+        return numeric
 
     def with_spaces(self, pattern: str) -> "Guess":
         lines = with_quotes(pa.array(self.lines), pattern).to_pylist()
@@ -127,7 +133,8 @@ class Guess:
                 if self.known and all(names) and set(self.known) <= set(names):
                     wanted = 5
                 rows.append(_Row(cells, start, stop, bool(marks[start])))
-                wanted -= not marks[start]
+                if not marks[start]:
+                    wanted -= 1
             if not wanted:
                 break
             start = stop
@@ -139,7 +146,7 @@ class Guess:
     def _could_be_header(self, row: _Row) -> bool:
         if not (self.extent <= len(row.cells) and row.extent <= self.width):
             return False
-        unnamed_index = not row.cells[0]
+        unnamed_index = 0 if row.cells[0] else 1
         mostly_filled = 2 * (sum(map(bool, row.cells)) + unnamed_index) > self.extent
         if self.has_header or not self.numeric:
             return mostly_filled

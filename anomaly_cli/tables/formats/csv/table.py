@@ -43,37 +43,24 @@ class CsvTable:
 
     def _open(self, expected: Sequence[str]) -> tuple[Dialect, list[bytes], bytes]:
         """The dialect, the lines above the first row, and the bytes already read below them."""
-        skipped = self.read_options.skip_lines
-        head, dialect, ended, most = b"", None, False, skipped + (8 if expected else 2 * SAMPLE_ROWS)
+        head, dialect, ended = b"", None, False
+        wanted = self.read_options.skip_lines + (8 if expected else 2 * SAMPLE_ROWS)
         lines: list[bytes] = []
         while dialect is None:
-            if len(lines) == most:
-                most *= 4
+            if len(lines) == wanted:
+                wanted *= 4
             else:
                 check_length(len(head) - sum(map(len, lines)), self.name, len(lines) + 1)
                 chunk = next(self._chunks, None)
-                head, ended = (head + (chunk or b"")).removeprefix(codecs.BOM_UTF8), chunk is None
+                ended = chunk is None
+                head = (head + (chunk or b"")).removeprefix(codecs.BOM_UTF8)
             if b"\0" in head[:4]:
                 raise UserError(f"{self.name}, line 1: this is not UTF-8 text. {ENCODING_ADVICE}")
-            lines = [line[0] for line in islice(LINE.finditer(head), most + 1)]
+            lines = [line[0] for line in islice(LINE.finditer(head), wanted + 1)]
             # The last line may be unfinished, even if it ends in the first half of a CRLF.
-            whole = len(lines) <= most and (ended or head.endswith(b"\n"))
+            whole = len(lines) <= wanted and (ended or head.endswith(b"\n"))
             lines = lines if whole else lines[:-1]
-            texts = [decode(line, self.name, number) for number, line in enumerate(lines, 1)]
-            sample = lines[skipped + 2 :]
-            cut_short = len(sample) > SAMPLE_LINES or sum(map(len, sample)) > SAMPLE_BYTES
-            guess = best_guess(texts, self.read_options, expected)
-            if cut_short and not guess.named and all(row.comment for row in guess.rows):
-                raise UserError(
-                    f"{self.name} has no table in its first {SAMPLE_LINES:,} lines or {SAMPLE_BYTES >> 20} "
-                    "MB, the limit for titles and comments. Pass over them with --skip-lines N."
-                )
-            if ended and whole and not guess.rows:
-                raise UserError(f"{self.name} is empty{' after the skipped lines' if skipped else ''}.")
-            # The expected names settle it with the lines that have come, which a live stream needs.
-            named = guess.named and len(lines) < most
-            if (ended and whole) or cut_short or guess.full or named or (expected and guess.begun):
-                dialect = guess.dialect(self.name)
+            dialect = self._dialect(lines, expected, is_all=ended and whole, waiting=len(lines) < wanted)
         if dialect.header:  # an unclosed quote in it is refused like one in a row
             typed = dialect.header.encode()
             first_line = dialect.preamble - len(typed.splitlines()) + 1
@@ -81,9 +68,30 @@ class CsvTable:
         above = lines[: dialect.preamble]
         return dialect, above, head[sum(map(len, above)) :]
 
+    def _dialect(
+        self, lines: list[bytes], expected: Sequence[str], *, is_all: bool, waiting: bool
+    ) -> Dialect | None:
+        """None if more lines are needed. With `waiting`, the input has no more at hand."""
+        skipped = self.read_options.skip_lines
+        texts = [decode(line, self.name, number) for number, line in enumerate(lines, 1)]
+        sample = lines[skipped + 2 :]
+        cut_short = len(sample) > SAMPLE_LINES or sum(map(len, sample)) > SAMPLE_BYTES
+        guess = best_guess(texts, self.read_options, expected)
+        if cut_short and not guess.named and all(row.comment for row in guess.rows):
+            raise UserError(
+                f"{self.name} has no table in its first {SAMPLE_LINES:,} lines or {SAMPLE_BYTES >> 20} "
+                "MB, the limit for titles and comments. Pass over them with --skip-lines N."
+            )
+        if is_all and not guess.rows:
+            raise UserError(f"{self.name} is empty{' after the skipped lines' if skipped else ''}.")
+        # The expected names settle it with the lines that have come, which a live stream needs.
+        settled = (guess.named and waiting) or (expected and guess.begun)
+        return guess.dialect(self.name) if is_all or cut_short or guess.full or settled else None
+
     def blocks(self, numeric: Sequence[int] = ()) -> Iterator[CsvBlock]:
         """The rows. The first fraction in a `numeric` column settles the decimal mark."""
-        chunks, dialect = chain([self._head], self._chunks), self.layout
+        chunks: Iterator[bytes] = chain([self._head], self._chunks)
+        dialect = self.layout
         if self.read_options.growing and not dialect.spaced:
             chunks = with_torn_lines_closed(chunks, dialect)
         first_line = dialect.preamble + self._passed + 1
