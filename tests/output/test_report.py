@@ -297,18 +297,36 @@ function measure(frame) {
     smallest: Math.min(...[...page.querySelectorAll("svg text")].filter(shown).map(size)),
     intruders: page.querySelectorAll("script, img").length,
     fetched: frame.contentWindow.performance.getEntriesByType("resource").length,
-    mark: page.querySelector("mark").textContent,
+    mark: page.querySelector("mark, .what b").textContent,
   })}));
 }
 </script>"""
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_in_a_browser_at_two_widths(anomaly, rows, tmp_path):
+needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+
+
+@needs_chromium
+def test_a_fleet_in_a_browser_at_two_widths(anomaly, random, tmp_path):
+    hosts = ["db", '"' + MARKUP.replace('"', '""') + '"']
+    anomaly(f"fit {write_fleet('train.csv', random, range(8), hosts=hosts)} --by host -o m.npz")
+    write_fleet("x.csv", random, range(8, 9), hosts=hosts, faults=[(hosts[1], 20, 90)])
+    anomaly("watch m.npz x.csv --report r.html")
+    assert measured(tmp_path) == {"overflow": 0, "charts": 2, "intruders": 0, "fetched": 0, "mark": MARKUP}
+
+
+@needs_chromium
+def test_a_table_in_a_browser_at_two_widths(anomaly, rows, tmp_path):
     write_csv("train.csv", rows[50:], **{MARKUP: ["usual", "common"] * 125})
     write_csv("x.csv", rows[:10], **{MARKUP: [MARKUP] + ["usual"] * 9})
     anomaly("fit train.csv -o m.npz --model gaussian --categorical", MARKUP)
     anomaly("score m.npz x.csv --report r.html")
+    expected = {"overflow": 0, "charts": 3, "intruders": 0, "fetched": 0, "mark": f"◆\xa0{MARKUP}"}
+    assert measured(tmp_path) == expected
+
+
+def measured(tmp_path):
+    """What a browser makes of the page, which must be legible and the same on a phone and at a desk."""
     frame = f'<iframe srcdoc="{html.escape(source())}" onload="measure(this)" width='
     write("frames.html", f'<meta charset="utf-8">{MEASURE}{frame}360></iframe>{frame}1200></iframe>')
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
@@ -323,4 +341,4 @@ def test_in_a_browser_at_two_widths(anomaly, rows, tmp_path):
     phone, desk = (json.loads(html.unescape(each)) for each in re.findall("<output>(.*?)</output>", shown))
     assert min(phone.pop("smallest"), desk.pop("smallest")) >= 9
     assert phone == desk
-    assert desk == {"overflow": 0, "charts": 3, "intruders": 0, "fetched": 0, "mark": f"◆\xa0{MARKUP}"}
+    return desk

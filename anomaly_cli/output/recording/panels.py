@@ -14,7 +14,7 @@ from anomaly_cli.output.recording.incident import Incident, last_instant
 from anomaly_cli.output.recording.readings import Readings
 
 SECONDS = {None: 1, "second": 1, "hour": HOUR, "day": DAY}
-MOST_PANELS = 3  # in a chart of the whole time
+MOST_PANELS = 3  # in one chart
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class Symptom:
 
 
 def symptoms_of(recording: Recording, incident: Incident) -> list[Symptom]:
-    """Each column to blame or, if several groups share the incident, the first of each of the worst."""
+    """The columns most to blame or, if several groups share the incident, the first of each of the worst."""
     if len(incident.events) == 1:
-        blamed = [(incident.worst, reason) for reason in incident.worst.reasons]
+        blamed = [(incident.worst, reason) for reason in incident.worst.reasons[:MOST_PANELS]]
     else:
         blamed = [(event, event.reasons[0]) for event in incident.events[:CHARTED_GROUPS] if event.reasons]
     symptoms = []
