@@ -39,6 +39,7 @@ class Made:
             "scores": severity.max(axis=1),
             "rule": np.zeros(severity.shape, int),
         }
+        derived |= {"values": self.observed, "counter": np.zeros(severity.shape, bool)}
         self.__dict__.update(derived, low=self.expected - 2.58, high=self.expected + 2.58)
 
     def __getitem__(self, rows):

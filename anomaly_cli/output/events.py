@@ -126,18 +126,20 @@ class EventWriter:
         also = f"; also {names}" if others else ""
         more = f" and {unnamed:,} more" if others and unnamed else ""
         return (
-            f"{shared.groups:,}{fleet} {self._noun()}: {', '.join(causes)} {when}. "
+            f"{shared.groups:,}{fleet} {groups_noun(self.by)}: {', '.join(causes)} {when}. "
             f"{self._who(worst)}: {reason_words(worst)}{also}{more}"
         )
 
-    def _noun(self) -> str:
-        if len(self.by) > 1:
-            return "series"
-        (name,) = self.by or ["group"]
-        return name if name.endswith("s") else f"{name}s"
-
     def _who(self, event: Event) -> str:
         return " ".join(f"{name}={value}" for name, value in labels_of(event.group, self.by).items())
+
+
+def groups_noun(by_columns: list[str]) -> str:
+    """Such as hosts."""
+    if len(by_columns) > 1:
+        return "series"
+    (name,) = by_columns or ["group"]
+    return name if name.endswith("s") else f"{name}s"
 
 
 def _span(start: float, end: float | None, rows: int, clock: Clock) -> str:

@@ -21,13 +21,13 @@ def _comparison(reason: Reason) -> str:
     unit = reason.unit if reason.unit in ("", "%") else f" {reason.unit}"
     if reason.unchanged_seconds is not None:
         return f"{value:.15g}{unit} (unchanged for {duration_words(reason.unchanged_seconds)})"
+    if reason.limit is not None:
+        return f"{value:.15g}{unit} (limit {reason.limit:.15g}{unit}{_time_left(reason)})"
     if reason.direction == "new":
         return f"{value} (never seen in training)"
     if isinstance(value, str) or isinstance(expected, str) or expected is None:
         return f"{value} (expected {expected})"
     per = f" per {reason.per}" if reason.per else ""
-    if reason.limit is not None:
-        return f"{value:.15g}{unit}{per} (limit {reason.limit:.15g}{unit}{_time_left(reason)})"
     when = f" {reason.when}" if reason.when else ""
     return f"{value:.15g}{unit}{per} (expected {_rounded(expected, value):.15g}{unit}{when})"
 

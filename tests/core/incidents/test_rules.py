@@ -94,7 +94,7 @@ def test_neither_a_daily_swing_nor_a_step_is_on_its_way_to_a_limit():
     swing = 30 * np.sin(np.arange(fleet.rows) * 2 * np.pi / DAY)
     fleet[0]["disk"][5 * DAY :] += 10
     forecasts = fleet.forecasts()
-    for name in ("observed", "expected", "baseline", "low", "high"):
+    for name in ("values", "observed", "expected", "baseline", "low", "high"):
         forecasts.__dict__[name] = getattr(forecasts, name) + swing[:, None]
     fleet.forecasts = lambda: forecasts
     assert {event.kind for event in fleet.events(LIMIT)} == {"spike", "shift"}

@@ -13,8 +13,8 @@ import numpy as np
 
 from anomaly_cli.core.alerts.incidents.policy import SEVERAL
 from anomaly_cli.core.alerts.records import Instant
-from anomaly_cli.core.alerts.rules import Rules
-from anomaly_cli.core.arrays import FAR, TINY, Floats, Mask, positions_by_value
+from anomaly_cli.core.alerts.rules import Rule, Rules
+from anomaly_cli.core.arrays import FAR, TINY, Floats, Ints, Mask, positions_by_value
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.times import DAY, HOUR
 
@@ -36,6 +36,10 @@ class Nearness:
     limit: Floats  # the one that this is about
     is_upper: Mask
     seconds_left: Floats  # 0 once it is crossed
+
+    def __setitem__(self, at: tuple[Ints, int], part: Nearness) -> None:
+        self.severity[at], self.limit[at] = part.severity, part.limit
+        self.is_upper[at], self.seconds_left[at] = part.is_upper, part.seconds_left
 
 
 @dataclass
@@ -61,24 +65,22 @@ class Limits:
                 rule = rules.of(group, name)
                 if np.isinf(rule.above) and np.isinf(rule.below):
                     continue
-                measured = ~np.isnan(
-                    forecasts.observed[own_rows, column] + forecasts.times.instants[own_rows]
-                )
-                rows = own_rows[measured]
-                if not len(rows):
-                    continue
-                values = forecasts.observed[rows, column].clip(-FAR, FAR)
-                baselines = np.nan_to_num(forecasts.baseline[rows, column]).clip(-FAR, FAR)
-                widths = (forecasts.high[rows, column] - forecasts.low[rows, column]) / 2
-                hours = self.hours.setdefault(group, {}).setdefault(name, Hours())
-                levels, paces = _trend(hours, forecasts.times.instants[rows], values, baselines, widths)
-                own = _nearness(values, levels, paces, rule.above, rule.below)
-                found.severity[rows, column], found.limit[rows, column] = own.severity, own.limit
-                found.is_upper[rows, column], found.seconds_left[rows, column] = (
-                    own.is_upper,
-                    own.seconds_left,
-                )
+                rows = own_rows[~np.isnan(forecasts.values[own_rows, column])]
+                if len(rows):
+                    hours = self.hours.setdefault(group, {}).setdefault(name, Hours())
+                    found[rows, column] = _of_column(forecasts, rows, column, hours, rule)
         return found
+
+
+def _of_column(forecasts: Forecasts, rows: Ints, column: int, hours: Hours, rule: Rule) -> Nearness:
+    """A disk that has only ever filled looks like a counter. So the limit is on a counter's total."""
+    at = rows, column
+    values = forecasts.values[at].clip(-FAR, FAR)
+    is_rate = forecasts.counter[at]
+    baselines = np.where(is_rate, 0, np.nan_to_num(forecasts.baseline[at]).clip(-FAR, FAR))
+    widths = np.where(is_rate, 0, np.nan_to_num(forecasts.high[at] - forecasts.low[at]) / 2)
+    levels, paces = _trend(hours, forecasts.times.instants[rows], values, baselines, widths)
+    return _nearness(values, levels, paces, rule.above, rule.below)
 
 
 def _nearness(values: Floats, levels: Floats, paces: Floats, above: float, below: float) -> Nearness:

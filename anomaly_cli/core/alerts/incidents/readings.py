@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -106,11 +106,15 @@ class Row:
     def limit_reason(self, column: str) -> Reason:
         nearness, at = self.readings.nearness, self._at(column)
         assert nearness
-        return replace(
-            self.reason(column),
-            direction="high" if nearness.is_upper[at] else "low",
+        forecasts = self.readings.forecasts
+        expected = forecasts.expected.item(at)
+        return Reason(
+            "high" if nearness.is_upper[at] else "low",
+            column,
+            float(f"{forecasts.values[at]:.12g}"),
+            expected if math.isfinite(expected) and not forecasts.counter[at] else None,
+            unit=forecasts.columns.units.get(column, ""),
             rule="limit",
-            unchanged_seconds=None,
             limit=nearness.limit.item(at),
             reached_in_seconds=abs(nearness.seconds_left.item(at)) or None,
         )
