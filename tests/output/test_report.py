@@ -211,10 +211,12 @@ def test_a_large_fleet_is_recorded_in_bounded_memory(anomaly, random, monkeypatc
 
 
 def test_the_list_is_ranked_by_severity_and_every_link_leads_somewhere(anomaly, random):
-    anomaly(f"fit {write_fleet('train.csv', random, range(8), hosts=['db'])} -o m.npz")
-    faults = [("db", 20 + 40 * at, amount) for at, amount in enumerate(random.permutation(15) * 40 + 100)]
+    hosts = [f"host-{number}" for number in range(15)]
+    anomaly(f"fit {write_fleet('train.csv', random, range(8), hosts=hosts)} -o m.npz")
+    amounts = random.permutation(15) * 10 + 50
+    faults = [(host, 20 + 15 * at, amounts[at]) for at, host in enumerate(hosts)]
     os.mkdir("folder")
-    write_fleet("folder/x.csv", random, range(8, 22), hosts=["db"], faults=faults)
+    write_fleet("folder/x.csv", random, range(8, 15), hosts=hosts, faults=faults)
     lines = anomaly("watch m.npz folder/x.csv --format jsonl --report r.html").jsonl
     severities = sorted((line["severity"] for line in lines if line["event"] == "closed"), reverse=True)
     assert words("h1") == [f"{len(severities)} incidents in x.csv"] and len(severities) > 12
@@ -225,7 +227,7 @@ def test_the_list_is_ranked_by_severity_and_every_link_leads_somewhere(anomaly, 
     assert all(targets.count(link) == 1 for link in links)
     # From the list, and from the overview at each width.
     assert Counter(links) == {"incidents": 12} | {f"chart-{rank}": 3 for rank in range(1, 13)}
-    assert "training rows 384" in words("footer")[0]
+    assert "training rows 5,760" in words("footer")[0]
 
 
 @pytest.mark.parametrize("rows_after", [0, 40])
