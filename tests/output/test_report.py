@@ -251,7 +251,7 @@ def test_a_shared_incident_is_one_card_with_its_hosts(anomaly, random):
     write_fleet("x.csv", random, range(8, 9), hosts=hosts, faults=faults)
     anomaly("watch m.npz x.csv --report r.html")
     (card,) = words("article")
-    assert card.startswith("#1 6 of 8 groups spike") and ", ".join(hosts[5::-1]) in card
+    assert card.startswith("#1 6 of 8 hosts spike") and ", ".join(hosts[5::-1]) in card
 
 
 @pytest.mark.usefixtures("fleet")

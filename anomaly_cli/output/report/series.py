@@ -10,7 +10,7 @@ from anomaly_cli.core.reasons import Reason
 from anomaly_cli.core.words import duration_words
 from anomaly_cli.output.charts import bands, fleet
 from anomaly_cli.output.dates import SHORTEST_MONTH, period
-from anomaly_cli.output.events import silent_words
+from anomaly_cli.output.events import groups_noun, silent_words
 from anomaly_cli.output.reasons import sentence
 from anomaly_cli.output.recording import Recording, charted
 from anomaly_cli.output.recording.incident import Incident, last_instant
@@ -67,6 +67,7 @@ def write_series(path: str, run: Run, recording: Recording, unscored: int = 0) -
         cards=list(cards.values()),
         lesser=lesser,
         oddest=oddest,
+        groups_noun=groups_noun(recording.columns.by_columns),
         lanes=fleet.MOST_LANES,
     )
 
