@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 
 from support import ROOT
 
-LAYERS = ["__main__", "cli", "commands", "jobs", "output", "storage", "tables", "core", "__version__"]
+LAYERS = ["__main__", "cli", "api", "commands", "jobs", "output", "storage", "tables", "core", "__version__"]
 
 
 def imported_by(path):
@@ -23,7 +23,8 @@ IMPORTS = {
 
 
 def depth(module):
-    return LAYERS.index(module.split(".")[1])
+    layer = module.split(".")[1]
+    return 0 if layer == "__init__" else LAYERS.index(layer)
 
 
 def test_imports_point_down():

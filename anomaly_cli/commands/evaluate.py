@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @options.files
 @options.labels
 @options.threshold
+@options.rules
 @options.plot
 @options.report
 @options.read_options
@@ -30,6 +31,7 @@ def evaluate(
     files: tuple[str, ...],
     labels: Labels,
     cutoff: Cutoff,
+    rules: str | None,
     plot: str | None,
     report: str | None,
     read_options: ReadOptions,
@@ -49,12 +51,18 @@ def evaluate(
     from anomaly_cli.storage.atomic import check_destinations
     from anomaly_cli.tables.source import sources_for
 
-    check_destinations([plot, report], [model_path, *files, *labels.files])
+    check_destinations([plot, report], [model_path, *files, *labels.files, *filter(None, [rules])])
     model = cutoff.apply(model_file.load(model_path))
     sources = sources_for(files, remote=scheduler is not None)
     with messages.progress("Scoring", quiet=quiet):
         found = job.evaluate(
-            model, sources, labels, read_options, with_mistakes=bool(report), scheduler=scheduler
+            model,
+            sources,
+            labels,
+            read_options,
+            rules=notes.loaded_rules(rules, model, quiet=quiet),
+            with_mistakes=bool(report),
+            scheduler=scheduler,
         )
 
     warnings = list(notes.of_labelled_rows(found.rows, model))

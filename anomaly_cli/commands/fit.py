@@ -69,7 +69,7 @@ def fit(
     if as_json:
         notes.print_json(description.as_json(fitted.model) | {"left_out": fitted.left_out})
     if not quiet:
-        notes.summarise(fitted, ("saved", path))
+        notes.summarise(fitted, *notes.incidents_a_week(fitted), ("saved", path))
         notes.warn_of(notes.of_lacking(fitted.training.lacking))
         notes.warn_of(advice.about_the_fit(fitted.model, fitted.training.summary))
         notes.warn_of(fitted.warnings)

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from anomaly_cli.core.words import count, listed
+from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.words import count, duration_words, listed
 from anomaly_cli.output import messages
 from anomaly_cli.storage.atomic import writing
 
 if TYPE_CHECKING:
+    from anomaly_cli.core.alerts.rules import Rules
     from anomaly_cli.core.model import Model
     from anomaly_cli.jobs.fit import Fitted
     from anomaly_cli.jobs.stages.labelled import Labelled
@@ -34,7 +36,7 @@ def row_warnings(read_options: "ReadOptions", *, quiet: bool) -> Callable[[str],
     return lambda problem: warn_of([problem], quiet=quiet and read_options.skip_bad_rows)
 
 
-def summarise(fitted: "Fitted", last_line: tuple[str, str]) -> None:
+def summarise(fitted: "Fitted", *last_lines: tuple[str, str]) -> None:
     """What `fit` or `scan` has learnt, on standard error."""
     from anomaly_cli.output import console, description
 
@@ -42,7 +44,7 @@ def summarise(fitted: "Fitted", last_line: tuple[str, str]) -> None:
     kinds = {
         "labelled anomalous": 0 if fitted.model.facts().learnt_anomalies else training.anomalous,
         "unreadable": training.unreadable,
-        "with no measurement": training.blank,
+        "of an unfinished bucket" if fitted.model.columns.events else "with no measurement": training.blank,
         "before --last": training.earlier,
         "dated far ahead of the rest": training.ahead,
     }
@@ -52,10 +54,35 @@ def summarise(fitted: "Fitted", last_line: tuple[str, str]) -> None:
     )
     if not fitted.model.needs_forecasts and training.are_events:
         lines.append(("events", "each is judged alone. To watch how many there are, add --every 1h or such"))
-    console.show(console.STDERR, console.facts([*lines, last_line]))
+    console.show(console.STDERR, console.facts([*lines, *last_lines]))
+
+
+def loaded_rules(path: str | None, model: "Model", *, quiet: bool) -> "Rules":
+    from anomaly_cli.core.alerts.rules import NO_RULES
+    from anomaly_cli.storage import rules_file
+
+    if path is None:
+        return NO_RULES
+    if model.series is None:
+        raise UserError("--rules are for incidents, and the model has no time column.")
+    rules = rules_file.load(path, model.columns)
+    warn_of(rules.unmatched(model.series.cadence.names), quiet=quiet)
+    return rules
+
+
+def incidents_a_week(fitted: "Fitted") -> Iterator[tuple[str, str]]:
+    from anomaly_cli.core.alerts.rehearsal import rehearse
+
+    if rehearsal := rehearse(fitted.model, fitted.training.history):
+        number = rehearsal.incidents_a_week
+        how_many = f"about {number:,.0f} a week" if number >= 10 else f"about {number:.2g} a week"
+        sample = ", judging by a sample of the groups" if rehearsal.is_sample else ""
+        span = f"had `watch` run on the last {duration_words(rehearsal.seconds)} of this history{sample}"
+        yield "incidents", f"{how_many if number else 'none'}, {span}"
 
 
 def of_labelled_rows(rows: "Labelled", model: "Model") -> Iterator[str]:
+    yield from rows.notes
     if rows.unscored:
         yield f"left out {count(rows.unscored, 'row')} that could not be scored."
     if learnt := int(rows.taught.sum()):
@@ -123,7 +150,8 @@ def _unchecked(job: "Scoring", tally: "Tally", left_out: Mapping[str, str]) -> I
 
     yield from of_lacking(tally.lacking)
     yield from doubts(left_out)
-    if tally.rows > tally.unreadable:
+    yield from tally.notes
+    if tally.rows > tally.unreadable and not job.model.columns.events:
         present = tally.filled | set(tally.lacking)
         if empty := [name for name in job.model.columns.complete if name not in present]:
             yield f"the input has no value for {listed(empty)}, which training always had."
@@ -134,6 +162,8 @@ def _notes(job: "Scoring", tally: "Tally") -> Iterator[str]:
         yield f"{count(tally.blank, 'row')} with no measurement went unscored."
     if tally.unreadable and job.read_options.skip_bad_rows:
         yield f"{count(tally.unreadable, 'unreadable row')} went unscored."
+    if tally.partial:
+        yield f"{count(tally.partial, 'row')} went unscored: the input begins or ends inside that bucket."
     if tally.untimed:
         yield f"{count(tally.untimed, 'row')} had no usable time, only values. See --time-format."
     if tally.unknown:

@@ -55,6 +55,7 @@ def _goal(beta: float | None, min_precision: float | None, min_recall: float | N
     help="Also search models, fitted on this file; repeatable.",
 )
 @options.seed
+@options.rules
 @options.plot
 @options.read_options
 @options.as_json
@@ -67,6 +68,7 @@ def tune(
     goal: Goal,
     train: tuple[str, ...],
     seed: int,
+    rules: str | None,
     plot: str | None,
     read_options: ReadOptions,
     as_json: bool,
@@ -84,7 +86,7 @@ def tune(
     from anomaly_cli.storage.atomic import check_destinations, descriptor, guarding
     from anomaly_cli.tables.source import sources_for
 
-    path, inputs = path or model_path, [*files, *train, *labels.files]
+    path, inputs = path or model_path, [*files, *train, *labels.files, *filter(None, [rules])]
     if as_json and descriptor(path) == 1:
         raise click.UsageError("the model and --json cannot both go to standard output.")
     check_destinations([path], inputs)
@@ -95,7 +97,16 @@ def tune(
         sources = sources_for([*files, *train])
         labelled, training = sources[: len(files)], sources[len(files) :]
         with messages.progress("Reading", quiet=quiet):
-            tuned = job.tune(old, labelled, labels, read_options, goal, training=training, seed=seed)
+            tuned = job.tune(
+                old,
+                labelled,
+                labels,
+                read_options,
+                goal,
+                rules=notes.loaded_rules(rules, old, quiet=quiet),
+                training=training,
+                seed=seed,
+            )
         warnings = list(notes.of_labelled_rows(tuned.rows, tuned.model))
         if plot:
             from anomaly_cli.commands.showing import show_labelled

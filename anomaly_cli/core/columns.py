@@ -13,6 +13,18 @@ OCTAVES = 8000, (-500, 500)  # bins, and their range in powers of two
 
 
 @dataclass(frozen=True)
+class Events:
+    """How rows that are events become buckets. The model's columns are named as its measures are written."""
+
+    every: int  # seconds
+    source: "Columns"  # of the events
+    lateness: float  # seconds for which a bucket waits after its end
+    first_time: float = 0.0  # of the history
+    usual_start: float = 0.0  # seconds into a bucket at which its first event comes
+    usual_end: float = 0.0  # and its last
+
+
+@dataclass(frozen=True)
 class Columns:
     """A matrix of values has one column for each name. A category is held as its index in `levels`.
 
@@ -41,6 +53,7 @@ class Columns:
     holidays: str | None = None  # as --holidays gave them; None lets `fit` find the country
     holiday_dates: list[str] = field(default_factory=list)  # in ISO 8601, if that named a file
     # Where a row is a bucket of events, a figure of few events is less sure than one of many.
+    events: Events | None = None
     event_count: str | None = None  # the column that counts them
     shares: list[str] = field(default_factory=list)  # between 0 and 1
     averages: list[str] = field(default_factory=list)  # means, medians and percentiles
@@ -76,8 +89,8 @@ class Columns:
     @cached_property
     def sides(self) -> Floats:
         """For each feature: 1 if only high values matter, -1 if only low ones do, else 0."""
-        sides = [(name in self.only_high) - (name in self.only_low) for name in self.names]
-        return np.array(sides, float)[self.owners]
+        sides = dict.fromkeys(self.only_high, 1) | dict.fromkeys(self.only_low, -1)
+        return np.array([sides.get(name, 0) for name in self.names], float)[self.owners]
 
     def features(self, values: Floats) -> Floats:
         if not (self.log_units or self.levels):

@@ -10,9 +10,6 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-import numpy  # noqa: F401 - loads the BLAS that is limited below
-from threadpoolctl import threadpool_limits
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -35,7 +32,6 @@ BLOCK_THREADS = min(CPUS, 8)
 # Two pools, because the work on a block waits for its kernel tiles.
 _block_pool = ThreadPoolExecutor(BLOCK_THREADS, "block")
 tile_pool = ThreadPoolExecutor(CPUS)
-threadpool_limits(1, "blas")  # its threads would only compete with these, here or on a Dask worker
 
 
 def finished(result: Any) -> Any:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from anomaly_cli.core.arrays import TINY, Floats
+from anomaly_cli.core.arrays import TINY, Floats, Ints
 
 
 def require(condition: Any, what: str) -> None:
@@ -20,10 +21,16 @@ class Stored:
         self.parts = parts
 
     def floats(self, name: str, *shape: int) -> Floats:
+        return self._shaped(name, float, shape)
+
+    def integers(self, name: str, *shape: int) -> Ints:
+        return self._shaped(name, int, shape)
+
+    def _shaped(self, name: str, kind: type, shape: tuple[int, ...]) -> NDArray[Any]:
         """A length of −1 stands for any."""
-        array: Floats = self.parts[name]
+        array: NDArray[Any] = self.parts[name]
         fits = all(wanted in (-1, length) for wanted, length in zip(shape, array.shape, strict=False))
-        require(array.dtype == float and array.ndim == len(shape) and fits, name)
+        require(array.dtype == kind and array.ndim == len(shape) and fits, name)
         return array
 
     def array(self, name: str, *shape: int) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from anomaly_cli.core.alerts.rules import NO_RULES, Rules
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.tuning.incident_metrics import Matches
 from anomaly_cli.core.tuning.metrics import Curve, Figures
@@ -35,6 +36,7 @@ def evaluate(
     labels: Labels,
     read_options: ReadOptions,
     *,
+    rules: Rules = NO_RULES,
     with_mistakes: bool = False,
     scheduler: str | None = None,
 ) -> Evaluation:
@@ -44,5 +46,5 @@ def evaluate(
         rows = Labelling(read_options, model, label, with_mistakes=with_mistakes).files(sources, run)
     matches = {}
     if model.series and (timed := rows.timed):
-        (matches,) = replay(model, timed, rows.anomalous, [model.series])
+        (matches,) = replay(model, timed, rows.anomalous, [model.series], rules)
     return Evaluation(model, rows, Curve.of(rows.scores, rows.anomalous), matches)

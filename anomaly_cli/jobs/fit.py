@@ -14,9 +14,10 @@ from anomaly_cli.core.tabular.fitting.training import train
 from anomaly_cli.core.tabular.labels.supervision import supervised
 from anomaly_cli.core.tuning.labelled_periods import Windows
 from anomaly_cli.core.tuning.thresholds import Threshold
+from anomaly_cli.jobs.stages.events import notes_of, training_buckets
 from anomaly_cli.jobs.stages.fit_options import CUTOFF, FitOptions
 from anomaly_cli.jobs.stages.flags import Flags
-from anomaly_cli.jobs.stages.runner import Runner, runner_for
+from anomaly_cli.jobs.stages.runner import Runner, run_here, runner_for
 from anomaly_cli.jobs.stages.training import Training, TrainingReader
 from anomaly_cli.storage import model_file
 from anomaly_cli.tables.columns.timeline import survey_with_time
@@ -54,24 +55,34 @@ def fit(
         if earlier.facts().learnt_anomalies and not model.facts().learnt_anomalies:
             lost = f"what {path} had learnt from labels is gone: these rows have no labelled anomaly."
     elif replaced and (tuned := model_file.what_was_tuned(replaced)):
-        lost = f"the tuned {tuned} in {path} is gone. Run `anomaly tune` again, and refit with --update to keep it."
+        remedy = "Run `anomaly tune` again, and refit with --update to keep it."
+        lost = f"the tuned {tuned} in {path} is gone. {remedy}"
     if path:
         model_file.save(model, path)
     return replace(fitted, model=model, lost=lost)
 
 
-def choose_columns(
+def surveyed(
     sources: Sequence[Source], options: FitOptions, run: Runner, earlier: Model | None = None
-) -> tuple[Columns, dict[str, str]]:
-    """The columns to use, and the reason why each of the others is left out."""
+) -> tuple[Sequence[Source], Columns, dict[str, str]]:
+    """The sources of the rows to learn from, their columns, and why each of the others is left out."""
     holidays, dates = _holidays(options, earlier)
-    asked = options.read_options, options.column_options, options.labels.label, options.time_options
-    columns, left_out = next(run(survey_with_time, [asked], sources))
+    asked = options.read_options, options.column_options
+    if every := options.flags.get("every"):
+        from anomaly_cli.tables.events.survey import survey_events
+
+        of_events = options.time_options, every, options.flags.get("measure", ())
+        columns, left_out = next(run(survey_events, [asked + of_events], sources))
+        buckets = training_buckets(columns, sources, options.read_options, run)
+        sources, columns = [buckets], buckets.columns
+    else:
+        of_rows = options.labels.label, options.time_options
+        columns, left_out = next(run(survey_with_time, [asked + of_rows], sources))
     if "holidays" in options.flags and not columns.time:
         raise UserError(
             f"--holidays needs a time column, and none was found in {sources[0].name}. See --time."
         )
-    return replace(columns, holidays=holidays, holiday_dates=dates), left_out
+    return sources, replace(columns, holidays=holidays, holiday_dates=dates), left_out
 
 
 def _holidays(options: FitOptions, earlier: Model | None) -> tuple[str | None, list[str]]:
@@ -88,7 +99,8 @@ def _learn(
     sources: Sequence[Source], options: FitOptions, earlier: Model | None, scheduler: str | None
 ) -> Fitted:
     with runner_for(scheduler) as run:
-        columns, left_out = choose_columns(sources, options, run, earlier)
+        sources, columns, left_out = surveyed(sources, options, run, earlier)
+        run = run_here if columns.events else run  # the buckets are here
         label = options.labels.read(columns, sources, options.read_options, run)
         settings = options.settings_for(columns)
         reader = TrainingReader(options.read_options, columns, settings, label)
@@ -102,7 +114,7 @@ def _learn(
         model = train(training.summary, columns, settings, calibrate=calibrate)
         return model if options.textbook else supervised(model, training.summary, settings.seed)
 
-    model, warnings = training.model(columns, options, train_table), []
+    model, warnings = training.model(columns, options, train_table), notes_of(sources)
     if isinstance(label, Windows) and label.ranges and not training.anomalous:
         warnings.append(label.missed)
     return Fitted(model, sources, options.read_options, training, left_out, warnings)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from anomaly_cli.core.tabular.fitting.scanning import scan_model
-from anomaly_cli.jobs.fit import Fitted, choose_columns
+from anomaly_cli.jobs.fit import Fitted, surveyed
 from anomaly_cli.jobs.stages.fit_options import FitOptions
 from anomaly_cli.jobs.stages.flags import Flags
 from anomaly_cli.jobs.stages.runner import run_here
@@ -17,7 +17,7 @@ def scan(sources: Sequence[Source], flags: Flags) -> Fitted:
     """The sources can be read again afterwards, even a pipe."""
     options = FitOptions(flags, default_model="multivariate")
     settings = replace(options.settings, robust=True)
-    columns, left_out = choose_columns(sources, options, run_here)
+    sources, columns, left_out = surveyed(sources, options, run_here)
     training = TrainingReader(options.read_options, columns, settings, keep=True).files(sources)
     at_a_rate = options.cutoff.false_alarm_rate is not None
     train_table = partial(scan_model, training.summary, columns, settings, at_a_rate=at_a_rate)

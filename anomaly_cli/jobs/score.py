@@ -3,14 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import BinaryIO
 
 import pyarrow as pa
 
 from anomaly_cli.core import progress
 from anomaly_cli.core.errors import UserError
+from anomaly_cli.jobs.stages.events import notes_of, rows_for
 from anomaly_cli.jobs.stages.pieces import Piece, Scoring, best
-from anomaly_cli.jobs.stages.runner import runner_for
+from anomaly_cli.jobs.stages.runner import run_here, runner_for
 from anomaly_cli.jobs.stages.tally import Tally
 from anomaly_cli.output import messages
 from anomaly_cli.output.files import result_path, sink
@@ -25,9 +27,12 @@ Warn = Callable[[str], None]  # names an unreadable row
 def score(job: Scoring, sources: Sequence[Source], warn: Warn, scheduler: str | None = None) -> Tally:
     """All the inputs as one table, laid out like the first."""
     with runner_for(scheduler) as run:
+        if job.model.columns.events:
+            sources, run = rows_for(job.model, sources, job.read_options, run), run_here
         writer = job.writer(next(run(Scoring.layout, [(sources[0],)], job)))
         with writing(job.output.path) as stream:
-            return _write(job, writer, job.pieces(writer, sources, run), stream, warn)
+            tally = _write(job, writer, job.pieces(writer, sources, run), stream, warn)
+    return replace(tally, notes=notes_of(sources))
 
 
 def score_each(
@@ -57,9 +62,11 @@ def score_each(
 
 def _write_file(job: Scoring, source: Source, path: str) -> Tally | UserError:
     try:
+        (source,) = rows_for(job.model, [source], job.read_options)
         writer, pieces = job.open(source)
         with writing(path) as stream:
-            return _write(job, writer, pieces, stream, lambda _: None)
+            tally = _write(job, writer, pieces, stream, lambda _: None)
+        return replace(tally, notes=notes_of([source]))
     except UserError as error:
         return error
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anomaly_cli.core import progress
+from anomaly_cli.core.alerts.rules import NO_RULES, Rules
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.tabular.settings import Settings
@@ -13,6 +14,7 @@ from anomaly_cli.core.tuning.choosing import with_sensitivity, with_threshold
 from anomaly_cli.core.tuning.metrics import Curve, Figures
 from anomaly_cli.core.tuning.search import Candidate, Entry, search
 from anomaly_cli.core.tuning.thresholds import Goal
+from anomaly_cli.jobs.stages.events import rows_for
 from anomaly_cli.jobs.stages.fit_options import CUTOFF, DETECTOR
 from anomaly_cli.jobs.stages.labelled import Labelled, Labelling, Labels
 from anomaly_cli.jobs.stages.training import TrainingReader
@@ -40,6 +42,7 @@ def tune(
     read_options: ReadOptions,
     goal: Goal,
     *,
+    rules: Rules = NO_RULES,
     training: Sequence[Source] = (),
     seed: int = 0,
 ) -> Tuned:
@@ -58,7 +61,9 @@ def tune(
         rows = replace(rows, scores=winner.scores, taught=np.zeros_like(rows.taught))  # they are held out
     progress.current.begin("Tuning")
     model = _with_threshold(model, rows, goal)
-    model, incidents_before, incidents_after = with_sensitivity(model, rows.timed, rows.anomalous, goal)
+    model, incidents_before, incidents_after = with_sensitivity(
+        model, rows.timed, rows.anomalous, goal, rules
+    )
 
     rows = _as_written(model, rows)
     curve = Curve.of(rows.scores, rows.anomalous)
@@ -94,6 +99,7 @@ def _search(
             f"{'anomalous' if rows.anomalous.any() else 'normal'}. Without it, one class moves the threshold."
         )
     columns, label = job.model.columns, job.label
+    training = rows_for(job.model, training, job.read_options)
     names = RowReader(training[0], job.read_options, columns, keep=True).layout.names
     if isinstance(label, LabelColumn) and locate([label.column], names) == [None]:
         label = None

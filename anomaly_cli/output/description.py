@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from anomaly_cli.core.model import Model
-from anomaly_cli.core.words import count, listed
+from anomaly_cli.core.words import count, duration_words, listed
 from anomaly_cli.storage.model_file import FORMAT_VERSION
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def as_json(model: Model) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "model": model.name,
         "robust": facts.robust,
-        "columns": columns.names,
+        "columns": [name for name in columns.names if name not in columns.unwatched],
         "features": columns.feature_names,
         "rows": model.rows,
         "threshold": model.threshold.value,
@@ -49,6 +49,7 @@ def as_json(model: Model) -> dict[str, Any]:
         "only_high": columns.only_high,
         "only_low": columns.only_low,
         "time": _one_or_several(columns.time),
+        "every_seconds": columns.events.every if columns.events else None,
         **WITHOUT_TIME,
         **(model.series.as_json(columns) if model.series else {}),
         "by": _one_or_several(columns.by_columns),
@@ -87,6 +88,8 @@ def in_words(model: Model, left_out: Mapping[str, str], rows_note: str = "") -> 
     yield "rows", f"{model.rows:,}{rows_note}"
     if anomalies := model.facts().learnt_anomalies:
         yield "labels", f"a forest has learnt from {count(anomalies, 'anomalous row')}"
+    if events := model.columns.events:
+        yield "events", f"a row is a bucket of {duration_words(events.every)}"
     yield from _columns(model, left_out)
     if model.series:
         yield from model.series.in_words(model.columns)

@@ -58,12 +58,14 @@ class Writer:
         numeric: Sequence[str],
         *,
         expected: Sequence[str],
+        hidden: Sequence[str],
         explain: bool,
     ) -> None:
         """With no `form`, rows go out in the format that they came in if that is text, and else as CSV."""
         self.form = form or ("jsonl" if isinstance(first, Keys) else "csv")
         self.first, self._layout, self._numeric = Dialect.of(first), first, numeric
-        earlier = self._earlier(first.names)
+        self._hidden = list(hidden)
+        self.dropped = earlier = self._dropped(first.names)
         self.names = [name for name in first.names if name not in earlier]
         self.expected = distinct([*self.names, *expected])[len(self.names) :]
         self.added = [*self.expected, *output_names(self.names)[: 3 if explain else 2]]
@@ -73,10 +75,10 @@ class Writer:
             typed = self.first.header and delimiter.join(quote_cell(cell, delimiter) for cell in kept)
             self.first = replace(self.first, delimiter=delimiter, header=typed)
 
-    def _earlier(self, names: list[str]) -> list[str]:
-        """The columns that an earlier run added: its scores, and what it expected just before them."""
+    def _dropped(self, names: list[str]) -> list[str]:
+        """The hidden columns, and those that an earlier run added: what it expected, and its scores."""
         if not (earlier := earlier_output(names)):
-            return []
+            return self._hidden
         ours = {f"{name}_{part}" for name in self._numeric for part in EXPECTED_PARTS}
         before = names[: names.index(earlier[0])]
         expected = list(takewhile(lambda name: name.partition("#")[0] in ours, reversed(before)))[::-1]
@@ -107,7 +109,7 @@ class Writer:
         if self.form == "scores" or (self.form == "jsonl" and isinstance(block, JsonBlock)):
             return
         names = block.layout.names
-        placed, earlier = set(locate(self.names, names)), self._earlier(names)
+        placed, earlier = set(locate(self.names, names)), self._dropped(names)
         if extra := [name for at, name in enumerate(names) if at not in placed and name not in earlier]:
             raise UserError(
                 f"{block.name} has columns that the first input lacks: {listed(extra)}. "

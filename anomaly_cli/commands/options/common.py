@@ -29,3 +29,6 @@ THRESHOLD = (
     option("--epsilon", type=POSITIVE, metavar="E", help="Flag densities below E (Gaussian models)."),
 )
 threshold = bundle("cutoff", lazily("jobs.stages.scoring", "Cutoff"), *THRESHOLD)
+rules = click.option(
+    "--rules", metavar="FILE", type=PATH, help="Read limits, mutes and more from this TOML file."
+)

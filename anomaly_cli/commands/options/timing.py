@@ -49,4 +49,11 @@ TIME = (
         metavar="WHICH",
         help="A country such as US or DE-BY, a file of dates, or none (default: found in a year of history).",
     ),
+    duration("--every", purpose="The rows are events: sum them up in buckets this long, such as 1m."),
+    option(
+        "--measure",
+        metavar="LIST",
+        multiple=True,
+        help="With --every: such as count,sum(c),mean(c),max(c),median(c),p95(c),share(c>=500),missing(c).",
+    ),
 )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from anomaly_cli.core.alerts.rules import Rules
 from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.groups import Groups
@@ -42,7 +43,7 @@ def with_threshold(model: Model, scores: Floats, anomalous: Mask, groups: Groups
 
 
 def with_sensitivity(
-    model: Model, rows: Timed | None, anomalous: Mask, goal: Goal
+    model: Model, rows: Timed | None, anomalous: Mask, goal: Goal, rules: Rules
 ) -> tuple[Model, Figures, Figures]:
     """Also how the incidents matched the labels before, and how they match now."""
     if rows is None or (series := model.series) is None:
@@ -51,7 +52,7 @@ def with_sensitivity(
     levels = sorted({*SENSITIVITIES, before.common, *before.own.values()})
     variants = [replace(series, sensitivity=level, sensitivities={}) for level in levels]
     feedback = IncidentFeedback(
-        dict(zip(levels, replay(model, rows, anomalous, variants), strict=True)), goal
+        dict(zip(levels, replay(model, rows, anomalous, variants, rules), strict=True)), goal
     )
     after = tuned(feedback, before, _fleet(model, feedback.groups))
     was, now = (

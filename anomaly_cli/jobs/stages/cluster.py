@@ -107,4 +107,7 @@ class _Parcel:
 
 
 def _call(function: Callable[..., Any], shared: Any, task: _Parcel) -> Any:
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1, "blas")  # its threads would only compete with ours
     return finished(function(shared, *task.open()))

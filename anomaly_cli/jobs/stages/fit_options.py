@@ -10,6 +10,7 @@ from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.tabular.model import check_epsilon
 from anomaly_cli.core.tabular.settings import Settings
+from anomaly_cli.core.times import DAY
 from anomaly_cli.jobs.stages.flags import Flags, at_most_one, flag, picked
 from anomaly_cli.jobs.stages.labelled import Labels
 from anomaly_cli.jobs.stages.scoring import Cutoff
@@ -23,6 +24,7 @@ DETECTOR = ("model", "robust", *SVDD)
 TIME = ("time", "timezone", "counters", "last", "holidays", "every", "measure")
 CUTOFF = ("false_alarm_rate", "threshold", "epsilon")
 LABELS = ("label", "anomaly_value", "normal_value", "windows")
+MOST_EVERY = 366 * DAY
 PATHS = ("windows", "holidays")  # a model holds no path. Its columns keep the holidays
 # With --update, a flag on the left does away with the stored ones on the right, which it would contradict.
 OVERRIDES = {
@@ -33,6 +35,7 @@ OVERRIDES = {
     ("nu", "cost"): ("nu", "cost"),
     ("kernel", "gamma", "bandwidth"): ("gamma", "bandwidth"),
     ("kernel",): ("degree",),
+    ("measure",): ("columns", "categorical"),
     ("no_time",): TIME,
     TIME: ("no_time",),
 }
@@ -51,6 +54,7 @@ class FitOptions:
         """Refuse before the work of fitting, not after it."""
         self._check_detector()
         self._check_time()
+        self._check_events()
         if self.cutoff.epsilon:
             check_epsilon(self.settings.model, grouped="by" in self.flags)
 
@@ -138,3 +142,15 @@ class FitOptions:
         if given and self.time_options is None:
             cause = f"{flag(self.textbook[0])} alone judges each row by itself"
             raise UserError(f"{flag(given[0])} needs --time here, because {cause}.")
+
+    def _check_events(self) -> None:
+        if (every := self.flags.get("every")) is None:
+            if "measure" in self.flags:
+                raise UserError("--measure needs --every, such as --every 1m.")
+            return
+        if every % 1 or every > MOST_EVERY:
+            raise UserError("--every takes a whole number of seconds, and a year at most.")
+        at_most_one(every=every, counters=self.flags.get("counters"))
+        if "measure" in self.flags:
+            for name in ("columns", "categorical"):
+                at_most_one(measure=True, **{name: self.flags.get(name)})

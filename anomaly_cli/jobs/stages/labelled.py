@@ -17,6 +17,7 @@ from anomaly_cli.core.times import Times
 from anomaly_cli.core.tuning.labelled_periods import Windows
 from anomaly_cli.core.words import listed
 from anomaly_cli.jobs.gathering import mistakes, unused
+from anomaly_cli.jobs.stages.events import notes_of, rows_for
 from anomaly_cli.jobs.stages.flags import at_most_one
 from anomaly_cli.jobs.stages.runner import Runner, run_here
 from anomaly_cli.jobs.stages.scoring import ScoredRows, Scorer
@@ -55,6 +56,8 @@ class Labels:
         self, columns: Columns, sources: Sequence[Source], read_options: ReadOptions, run: Runner = run_here
     ) -> Label | None:
         """A model that takes no notice of time can still be given windows, if the inputs have times."""
+        if columns.events and self.label is not None:
+            raise UserError("--label marks single events, and the model judges buckets. Use --windows.")
         if self.windows is None:
             return (
                 None if self.label is None else LabelColumn(self.label, self.anomaly_value, self.normal_value)
@@ -84,6 +87,7 @@ class Labelled:
     unscored: int
     mistakes: Sequence[OddRow] = ()  # the worst of each block, for --report
     unused: Sequence[str] = ()  # columns of the first input
+    notes: Sequence[str] = ()  # on events that are in no bucket
 
     @property
     def timed(self) -> Timed | None:
@@ -102,13 +106,14 @@ class Labelling:
     with_mistakes: bool = False
 
     def files(self, sources: Sequence[Source], run: Runner = run_here) -> Labelled:
+        sources = rows_for(self.model, sources, self.read_options, run)
         scorer = Scorer(self.read_options, self.model, self.label, timed=True, detail=self.with_mistakes)
         rows = _joined(scorer.files(self._block, sources, run))
         if rows is None or not len(rows.scores):
             raise UserError(f"{sources[0].name} has no labelled rows with a measurement.")
         if isinstance(self.label, Windows):
             self._check(self.label, rows)
-        return rows
+        return replace(rows, notes=notes_of(sources))
 
     def _check(self, windows: Windows, rows: Labelled) -> None:
         """A window that misses its rows would turn a real incident into a false one."""

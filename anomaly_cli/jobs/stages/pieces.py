@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from anomaly_cli.core.arrays import Floats, Ints, highest
+from anomaly_cli.core.arrays import Ints, highest
 from anomaly_cli.core.model import Model
 from anomaly_cli.jobs.stages.flags import at_most_one
 from anomaly_cli.jobs.stages.runner import Runner
@@ -16,6 +16,7 @@ from anomaly_cli.jobs.stages.tally import Tally
 from anomaly_cli.output.files import form_for
 from anomaly_cli.output.rows import EXPECTED_PARTS, Scored, Writer
 from anomaly_cli.tables.block import Layout
+from anomaly_cli.tables.events.table import BucketBlock
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source
 
@@ -76,6 +77,7 @@ class Scoring:
             form or form_for(self.output.path, self.output.format),
             list(self._measurements),
             expected=expected if self.output.expected else [],
+            hidden=self.model.columns.unwatched,
             explain=self.output.explain,
         )
 
@@ -101,7 +103,7 @@ class Scoring:
     def shown(self, scored: ScoredRows) -> Scored:
         rows, scores, chosen = scored.rows, scored.scores, np.arange(len(scored.scores))
         if self.output.only_anomalies or self.output.top:
-            chosen = self._chosen(scores)
+            chosen = self._chosen(scored)
             rows, scores = rows.take(chosen), scores[chosen]
         flagged, reasons, expected = self.model.flags(scores), None, []
         if self.output.explain:
@@ -115,6 +117,8 @@ class Scoring:
             for name, column in self._measurements.items()
             if name in rows.positions
         }
+        if isinstance(rows.block, BucketBlock):
+            numbers = {at: rows.block.numbers(at) for at in numbers}
         time, clocks = self.model.columns.time, {}
         if rows.times and len(time) == 1 and time[0] in rows.positions:
             clocks[rows.positions[time[0]]] = rows.times.clock
@@ -127,9 +131,13 @@ class Scoring:
         others = {*columns.levels, *columns.unwatched}
         return {name: column for column, name in enumerate(columns.names) if name not in others}
 
-    def _chosen(self, scores: Floats) -> Ints:
-        unscored = np.isnan(scores)
-        wanted = self.model.flags(scores) | unscored if self.output.only_anomalies else ~unscored
+    def _chosen(self, scored: ScoredRows) -> Ints:
+        scores, unscored = scored.scores, np.isnan(scored.scores)
+        wanted = (
+            self.model.flags(scores) | (unscored & ~scored.partial)
+            if self.output.only_anomalies
+            else ~unscored
+        )
         rows = np.flatnonzero(wanted)
         return rows[highest(scores[rows], self.output.top)] if self.output.top else rows
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
-from anomaly_cli.core.arrays import Floats, Ints
+import numpy as np
+
+from anomaly_cli.core.arrays import Floats, Ints, Mask
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.reasons import Reason
@@ -13,6 +15,7 @@ from anomaly_cli.core.tuning.thresholds import Threshold
 from anomaly_cli.jobs.stages.flags import at_most_one
 from anomaly_cli.jobs.stages.runner import Runner, run_here
 from anomaly_cli.tables.columns.labels import Label
+from anomaly_cli.tables.events.table import BucketBlock
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import Dependence, RowReader, Rows
 from anomaly_cli.tables.source import Source
@@ -52,6 +55,12 @@ class ScoredRows:
     scores: Floats  # NaN for a row that could not be scored
     forecasts: "Forecasts | None" = None
     recording: "Recording | None" = None  # of the whole run, and complete when that is
+
+    @property
+    def partial(self) -> Mask:
+        """Buckets that the input covers only in part. They have no score, and that is no alarm."""
+        block = self.rows.block
+        return block.partial if isinstance(block, BucketBlock) else np.zeros(len(block), bool)
 
     def reasons(self, chosen: Ints) -> list[list[Reason]]:
         if not len(chosen):
@@ -108,6 +117,7 @@ class Scorer:
     ) -> Iterator[Result]:
         """A series goes on from one input to the next, so those are parsed anywhere but scored here."""
         tasks = [(source,) for source in sources]
+        run = run_here if self.model.columns.events else run  # buckets are gathered here
         if self.makes_forecasts:
             live = any(source.is_stream for source in sources)
             return ordered_map(finish, self._in_order(run(_parsed, tasks, self), live=live))

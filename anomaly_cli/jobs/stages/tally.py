@@ -19,11 +19,13 @@ class Tally:
     flagged: int = 0
     unreadable: int = 0
     blank: int = 0  # rows with no measurement
+    partial: int = 0  # buckets that the input covers only in part
     untimed: int = 0  # rows that were scored without the time that they should have had
     unknown: int = 0  # rows whose group has no baseline of its own
     unknown_groups: list[str] = field(default_factory=list)  # the first few
     problems: list[str] = field(default_factory=list)  # of the first few unreadable rows
     lacking: list[str] = field(default_factory=list)  # columns that an input did without
+    notes: list[str] = field(default_factory=list)  # on events that are in no bucket
     filled: set[str] = field(default_factory=set)  # columns that had a value
     findings: "Findings | None" = None  # these two only for --plot and --report
     recording: "Recording | None" = None
@@ -36,7 +38,8 @@ class Tally:
             rows=len(has_score),
             flagged=int(model.flags(scored.scores).sum()),
             unreadable=unreadable,
-            blank=int((~has_score).sum()) - unreadable,
+            blank=int((~has_score & ~scored.partial).sum()) - unreadable,
+            partial=int(scored.partial.sum()),
             problems=rows.block.problems,
             lacking=list(rows.lacking),
             filled={model.columns.names[at] for at in np.flatnonzero(~np.isnan(rows.values).all(axis=0))},
@@ -59,6 +62,8 @@ class Tally:
         self.flagged += later.flagged
         self.unreadable += later.unreadable
         self.blank += later.blank
+        self.partial += later.partial
+        self.notes += later.notes
         self.untimed += later.untimed
         self.unknown += later.unknown
         self.unknown_groups = list(dict.fromkeys(self.unknown_groups + later.unknown_groups))[:PROBLEMS_NAMED]
