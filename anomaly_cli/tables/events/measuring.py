@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask, rounded
 from anomaly_cli.core.columns import Columns
+from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.ordering import Timed
 from anomaly_cli.core.times import DAY, HOUR, WEEK, Times
+from anomaly_cli.core.words import quoted
 from anomaly_cli.tables.cells.distinct import canonical
 from anomaly_cli.tables.cells.zones import instants_in, utc_offsets
-from anomaly_cli.tables.columns.names import locate
+from anomaly_cli.tables.columns.names import as_in_header
 from anomaly_cli.tables.events.measures import OTHER, Measure, parse_measure
 from anomaly_cli.tables.events.totals import COUNT, FIRST, LAST, OFFSET, Figure, Totals
 
@@ -62,6 +65,9 @@ class Measuring:
         self.columns, self.events, self.every = columns, columns.events, columns.events.every
         self.source = columns.events.source
         self.measures = [parse_measure(name) for name in columns.names]
+        self._sources = source_names(self.measures, self.source.names)
+        shares = [measure for measure in self.measures if measure.function == "share"]
+        self._levels = dict(zip(shares, levels_of(shares), strict=True))
         self._origin = 0 if self.every % WEEK else FIRST_MONDAY
 
     def positions(self, times: Times) -> Floats:
@@ -96,7 +102,7 @@ class Measuring:
         for measure in self.measures:
             if measure.function == "count":
                 continue
-            name = self._source_name(measure)
+            name = self._sources[measure]
             cells = events.values[:, self.source.names.index(name)]
             if measure.function == "share":
                 figures["sum", measure.name] = self._matches(measure, name, cells).astype(float)
@@ -122,7 +128,7 @@ class Measuring:
         count = totals.figures[COUNT]
         if measure.function == "count":
             return count
-        name = self._source_name(measure)
+        name = self._sources[measure]
         if measure.function == "share":
             return rounded(totals.figures["sum", measure.name] / count, SHARE_DIGITS)
         if measure.function == "quantile":
@@ -136,17 +142,29 @@ class Measuring:
             values = np.where(np.isfinite(values), rounded(values, SUM_DIGITS), values)
         return np.where(missing < count, values, np.nan)
 
-    def _source_name(self, measure: Measure) -> str:
-        (at,) = locate([measure.column], self.source.names)
-        assert at is not None
-        return self.source.names[at]
-
     def _matches(self, measure: Measure, name: str, cells: Floats) -> Mask:
         """A missing value matches nothing. A column of text holds each cell's place among its `levels`."""
         value = measure.number or 0.0
         if (levels := self.source.levels.get(name)) is not None:
-            value = len(levels) if measure.value == OTHER else levels.index(canonical(measure.value))
+            value = len(levels) if measure.value == OTHER else levels.index(self._levels[measure])
         return np.asarray(COMPARISONS[measure.operator](cells, value) & ~np.isnan(cells))
+
+
+def source_names(measures: Sequence[Measure], names: Sequence[str]) -> dict[Measure, str]:
+    """Which of these columns each measure is of, if it is of any."""
+    found = {}
+    for measure in measures:
+        if measure.column:
+            try:
+                (found[measure],) = as_in_header([measure.column], names, "the input")
+            except UserError as error:
+                raise UserError(f"--measure {quoted(measure.name)}: {error}") from error
+    return found
+
+
+def levels_of(shares: Sequence[Measure]) -> list[str]:
+    """The value of each, as the cells of a column of text are compared with it."""
+    return list(canonical(pa.array([share.value for share in shares], pa.string())).to_pylist())
 
 
 def _missing(column: str) -> Figure:

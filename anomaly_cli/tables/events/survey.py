@@ -8,15 +8,16 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
+from anomaly_cli.core.arrays import Ints
 from anomaly_cli.core.columns import Columns, Events
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.groups import joined_name
 from anomaly_cli.core.times import DAY, MINUTE, Times
 from anomaly_cli.core.words import listed, quoted
-from anomaly_cli.tables.cells.distinct import canonical
+from anomaly_cli.tables.cells.distinct import canonical, distinct_cells
 from anomaly_cli.tables.cells.missing import NO_NUMBER, MissingValues
 from anomaly_cli.tables.columns.measurements import reason_to_leave_out, unit_and_values
-from anomaly_cli.tables.columns.names import as_in_header, locate
+from anomaly_cli.tables.columns.names import as_in_header
 from anomaly_cli.tables.columns.preview import HEAD_ROWS, Preview
 from anomaly_cli.tables.columns.survey import ColumnOptions
 from anomaly_cli.tables.columns.timeline import TimeOptions, survey_time
@@ -29,6 +30,7 @@ from anomaly_cli.tables.events.measures import (
     parse_measures,
     share_of,
 )
+from anomaly_cli.tables.events.measuring import levels_of, source_names
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.rows import RowReader
 from anomaly_cli.tables.source import Source
@@ -50,39 +52,36 @@ def survey_events(
 ) -> tuple[Columns, dict[str, str]]:
     """The columns of the buckets, and the reason why each column of the events is left out, if it is."""
     measures = parse_measures(asked)
-    preview, where = Preview(sources, read_options), sources[0].name
+    preview = Preview(sources, read_options)
     header = next(preview.tables()).layout.names
-    by = list(dict.fromkeys(as_in_header(column_options.by, header, where)))
+
+    def named(names: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(as_in_header(names, header, sources[0].name)))
+
+    by = named(column_options.by)
     source = Columns([], header, joined_name(by) if by else None, list(read_options.na))
     source = survey_time(sources, read_options, source, time_options)
-
-    left_out = dict.fromkeys(as_in_header(column_options.ignore, header, where), "ignored")
+    left_out = dict.fromkeys(named(column_options.ignore), "ignored")
     left_out |= dict.fromkeys(source.time, "the time") | dict.fromkeys(by, "the groups")
-    categorical = as_in_header(column_options.categorical, header, where)
-    wanted = (
-        [*as_in_header(column_options.columns, header, where), *categorical]
-        if column_options.columns
-        else header
-    )
-    names = [_column(measure, header, where) for measure in measures if measure.column] if asked else wanted
-    if asked and (taken := [name for name in names if name in source.time]):
-        raise UserError(f"{quoted(taken[0])} cannot be both measured and the time.")
-    sample = _sample(preview, [name for name in dict.fromkeys(names) if asked or name not in left_out])
-    if not asked:
-        measures = _default_measures(sample, read_options, categorical)
+    if measures:
+        names = list(dict.fromkeys(source_names(measures, header).values()))
+        if both := [name for name in names if name in source.time or name in by]:
+            raise UserError(f"{quoted(both[0])} cannot be both measured and {left_out[both[0]]}.")
+        sample = _sample(preview, names)
+    else:
+        names = (
+            named([*column_options.columns, *column_options.categorical])
+            if column_options.columns
+            else header
+        )
+        sample = _sample(preview, [name for name in names if name and name not in left_out])
+        measures = _default_measures(sample, read_options, named(column_options.categorical))
     source = _with_columns(source, measures, sample, read_options)
 
-    left_out = dict.fromkeys(header, "not in --measure" if asked else "not in --columns") | left_out
     events = Events(int(every), source, _lateness(sources[0], read_options, source, every))
-    columns = _bucket_columns(events, measures, column_options)
-    return columns, {name: reason for name, reason in left_out.items() if name not in source.names}
-
-
-def _column(measure: Measure, header: list[str], where: str) -> str:
-    try:
-        return as_in_header([measure.column], header, where)[0]
-    except UserError as error:
-        raise UserError(f"--measure {quoted(measure.name)}: {error}") from error
+    left_out = dict.fromkeys(header, "not measured") | left_out
+    left_out = {name: reason for name, reason in left_out.items() if name not in source.names}
+    return _bucket_columns(events, measures, column_options), left_out
 
 
 def _sample(preview: Preview, names: list[str]) -> dict[str, pa.Array]:
@@ -98,7 +97,7 @@ def _sample(preview: Preview, names: list[str]) -> dict[str, pa.Array]:
 def _numbers(cells: pa.Array, read_options: ReadOptions) -> list[str]:
     """The first cells that would have to be numbers."""
     missing = MissingValues(read_options.na, NO_NUMBER)
-    filled = cells.filter(~missing.among(cells, np.ones(len(cells), bool)))
+    filled = cells.filter(~missing.of(cells))
     return [cell.strip() for cell in filled[:HEAD_ROWS].to_pylist()]
 
 
@@ -107,8 +106,6 @@ def _default_measures(
 ) -> list[Measure]:
     measures = [parse_measure(COUNT)]
     for name, cells in sample.items():
-        if not name:  # the index of a DataFrame
-            continue
         if name not in categorical and not reason_to_leave_out(name, _numbers(cells, read_options)):
             measures += [parse_measure(f"median({name})"), parse_measure(f"p95({name})")]
         elif common := _common_values(cells, read_options, insist=name in categorical):
@@ -122,22 +119,17 @@ def _default_measures(
 
 
 def _common_values(cells: pa.Array, read_options: ReadOptions, *, insist: bool) -> list[str]:
-    """Of a column with few values, each of which recurs. Dates do not count: later ones will be others."""
-    tallies = cells.value_counts()
-    if len(tallies) > min(FEW_VALUES, len(cells) / 4) and not insist:
+    """Of a column with few values, each of which recurs."""
+    codes, values = distinct_cells(canonical(cells.filter(~MissingValues(read_options.na).of(cells))))
+    if not insist and (len(values) > min(FEW_VALUES, len(codes) / 4) or _runs_in_turn(codes, len(values))):
         return []
-    missing, counts = MissingValues(read_options.na), Counter[str]()
-    for cell, times in zip(*(each.to_pylist() for each in tallies.flatten()), strict=True):
-        if cell not in missing and canonical(cell) not in ("", OTHER):
-            counts[canonical(cell)] += times
-    if not insist and _runs_in_turn(cells, len(tallies)):
-        return []
-    return sorted(value for value, times in counts.most_common(FEW_VALUES) if times >= COMMON * len(cells))
+    counts = np.bincount(codes, minlength=len(values))
+    common = [values[at] for at in np.argsort(-counts)[:FEW_VALUES] if counts[at] >= COMMON * len(codes)]
+    return sorted(set(common) - {OTHER})
 
 
-def _runs_in_turn(cells: pa.Array, values: int) -> bool:
+def _runs_in_turn(codes: Ints, values: int) -> bool:
     """Whether one value gives way to the next and seldom comes back, as a date or a batch's number does."""
-    codes = cells.dictionary_encode().indices.to_numpy()
     return bool(values > 1 and np.count_nonzero(np.diff(codes)) < 2 * values)
 
 
@@ -145,15 +137,14 @@ def _with_columns(
     source: Columns, measures: list[Measure], sample: dict[str, pa.Array], read_options: ReadOptions
 ) -> Columns:
     """With the columns that the measures need. One is read as text unless a measure needs its numbers."""
-    names, levels, units = list(sample), {}, {}
+    levels, units = {}, {}
     used: dict[str, list[Measure]] = {}
-    for measure in measures:
-        for at in locate([measure.column], names) if measure.function != COUNT else ():
-            used.setdefault(names[at or 0], []).append(measure)
+    for measure, name in source_names(measures, list(sample)).items():
+        used.setdefault(name, []).append(measure)
     for name, own in used.items():
         shares = [measure for measure in own if measure.function == "share"]
         if not any(measure.needs_numbers for measure in own):
-            levels[name] = sorted({canonical(measure.value) for measure in shares} - {OTHER})
+            levels[name] = sorted(set(levels_of(shares)) - {OTHER})
             continue
         cells = _numbers(sample[name], read_options)
         unit, values = unit_and_values(cells, name)
@@ -193,19 +184,17 @@ def _bucket_columns(events: Events, measures: list[Measure], options: ColumnOpti
     header = [source.time[0], *source.by_columns, *names, *unwatched]
     if twice := [name for name, times in Counter(header).items() if times > 1]:
         raise UserError(f"{listed(twice)} would name two columns of the buckets. Rename it in the input.")
-    in_units = [measure for measure in measures if measure.function not in (COUNT, "share", "missing")]
-    units = {
-        each.name: source.units.get(source.names[locate([each.column], source.names)[0] or 0])
-        for each in in_units
-    }
+    in_units = source_names(
+        [each for each in measures if each.function not in ("share", "missing")], source.names
+    )
 
     def named(given: Sequence[str]) -> list[str]:
         """A column of the events stands for those of its measures that are in its unit."""
-        found = [
-            [each.name for each in in_units if each.column == name] or as_in_header([name], names, "a bucket")
-            for name in given
-        ]
-        return [name for each in found for name in each]
+        found = []
+        for name in given:
+            own = [measure.name for measure, column in in_units.items() if column == name]
+            found += own or as_in_header([name], names, "a bucket")
+        return found
 
     high, low = named(options.only_high), named(options.only_low)
     if both := sorted(set(high) & set(low)):
@@ -217,7 +206,7 @@ def _bucket_columns(events: Events, measures: list[Measure], options: ColumnOpti
         log_units=dict.fromkeys(named(options.log), 1.0),
         only_high=high,
         only_low=low,
-        units={name: unit for name, unit in units.items() if unit},
+        units={each.name: source.units[name] for each, name in in_units.items() if name in source.units},
         time=source.time[:1],
         timezone=source.timezone,
         zoned=source.zoned,
