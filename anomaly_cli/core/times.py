@@ -10,8 +10,8 @@ from anomaly_cli.core.arrays import Floats, Ints, Mask
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 NEVER = -1e18  # before any time, and unlike minus infinity a number that can be stored and checked
-SHARED_TIMES = 0.2  # a series has fewer rows that share the time of the row before
-STEADY_GAPS = 1 / 3  # and more gaps within a fifth of the median gap. Of random arrivals, 14% are
+SHARED_TIMES = 0.1  # a series has fewer rows that share the time of the row before
+STEADY_GAPS = 1 / 3  # and more gaps within a fifth of its step. Of random arrivals, 14% are
 FEW_CROSSINGS = 0.75  # as a share of those that chance would give
 
 
@@ -61,8 +61,8 @@ def _are_events(instants: Floats, values: Floats) -> bool:
     gaps = gaps[gaps > 0]
     if not len(gaps):
         return True
-    step = np.median(gaps)
-    if (np.abs(gaps - step) <= step / 5).mean() > STEADY_GAPS:
+    steps = np.quantile(gaps, [0.25, 0.5], method="lower")  # with many rows missing, the median is no step
+    if any((np.abs(gaps - step) <= step / 5).mean() > STEADY_GAPS for step in steps):
         return False
     above = values > np.median(values, axis=0)
     above = above[:, above.any(axis=0)]

@@ -73,6 +73,11 @@ def test_a_torn_line_of_an_access_log_is_one_bad_row():
     assert problems == [f"x, line {line}: not a line of an access log" for line in (101, 104)]
 
 
+def test_a_line_without_its_virtual_host_is_a_bad_row():
+    rows, problems = read(f"a.example:80 {COMBINED}\n{COMBINED}\n")
+    assert len(rows) == len(problems) == 1
+
+
 def test_a_status_is_a_code(anomaly, random):
     lines = [
         COMBINED.replace("200 512", f"{random.choice([200, 404])} {size}") for size in random.poisson(99, 50)

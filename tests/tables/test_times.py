@@ -203,5 +203,6 @@ def test_events_are_told_from_series(random):
     assert are_events([(beat // 600 * 600, noise.cumsum(axis=0))])
     assert not are_events([(beat + random.normal(0, 3, 2000), noise)])
     assert not are_events([(np.sort(random.choice(beat, 1200, replace=False)), noise[:1200])])
+    assert not are_events([(np.cumsum([60.0, 120] * 500 + [60]), noise[:1001])])
     assert not are_events([(beat.repeat(2), noise.repeat(2, axis=0))])
     assert not are_events([(arrivals, noise.cumsum(axis=0))])

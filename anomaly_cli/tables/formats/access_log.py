@@ -25,7 +25,7 @@ from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source
 
 LINE_START = rb'[^\s"]+ [^\s"]+ [^"\[\n]+ \[\d\d/\w{3}/\d{4}:\d\d:\d\d:\d\d[^\]\n]*\] "'
-COMMON = r'^[^\s"]+ [^\s"]+ [^"\[]+ \[[^"\]]+\] "[^"]*" \d{3} (?:\d{1,18}|-)'
+COMMON = r'[^\s"\[]+ [^\s"\[]+ [^"\[]+ \[[^"\]]+\] "[^"]*" \d{3} (?:\d{1,18}|-)'
 REFERER_AND_AGENT = r' "[^"]*" "[^"]*"'
 BLANK_LINE = '- - - - [-] "" 000 - "" ""'  # is read in place of one that is unreadable
 FURTHER_FIELD = r'(?:[\w.-]+=)?(?:"[^"]*"|(?:[^\s"]+(?:,| :) )*[^\s"]+)'
@@ -37,6 +37,13 @@ class Fields(Layout):
     virtual_host: bool  # the line starts with one
     combined: bool  # it has a referer and an agent
     further: dict[str, str]  # for each field after those, a pattern that finds it in the rest of the line
+
+    @property
+    def pattern(self) -> str:
+        """Of a line that has every field up to the further ones."""
+        host = r'[^\s"]+ ' if self.virtual_host else ""
+        agent = REFERER_AND_AGENT if self.combined else ""
+        return rf"^{host}{COMMON}{agent}(?:\s|$)"
 
 
 class AccessLog:
@@ -60,8 +67,7 @@ class LogBlock(Block):
 
     def _parse(self, numeric: Sequence[int], textual: Sequence[int]) -> tuple[Self, pd.DataFrame]:
         lines = _unescaped(self.records)
-        pattern = COMMON + (REFERER_AND_AGENT if self.layout.combined else "") + r"(?:\s|$)"
-        fits = pc.match_substring_regex(lines, pattern)
+        fits = pc.match_substring_regex(lines, self.layout.pattern)
         if fits.false_count:
             lines = pc.if_else(fits, lines, BLANK_LINE)
         cut = _CutLines(lines, self.layout)
@@ -90,7 +96,7 @@ class _CutLines:
             case "remote_addr":
                 return _word(self._client, client_at)
             case "remote_user":
-                return _without_dash(pc.utf8_rtrim(_word(self._client, client_at + 2), " "))
+                return _without_dash(_word(self._client, client_at + 2))
             case "time_local":
                 return pc.ascii_rtrim(_word(self._start, 1), "] ")
             case "request_method" | "request_uri" | "server_protocol":
@@ -107,7 +113,7 @@ class _CutLines:
 
     @cached_property
     def _start(self) -> pa.Array:
-        return pc.split_pattern(self._piece(0), "[", max_splits=1)
+        return pc.split_pattern(self._piece(0), " [", max_splits=1)
 
     @cached_property
     def _client(self) -> pa.Array:
