@@ -14,7 +14,7 @@ LEEWAY = 1.5 * HOUR  # a job that starts within this of its usual time is on tim
 FEWEST_DAYS = 5  # to tell a habit of some hour from an accident
 BLOCKS = 96  # of a day, in which peaks are sought
 BAD_DAY = 0.8  # the quantile of the days that a spread describes
-NARROWEST = 0.5  # of the mean spread, so that no row is judged by a spread of nothing
+
 
 
 def leeway(errors: Array) -> tuple[Array, Array]:
@@ -49,7 +49,7 @@ def leeway(errors: Array) -> tuple[Array, Array]:
 
 
 def hour_spread(sizes: Array) -> Array:
-    """How far off the pattern is on a bad day, at each time of day."""
+    """How far off the pattern is on a bad day, at each time of day. A mild difference is left out."""
     lines, days, each_day = sizes.shape
     spread = np.ones((lines, each_day), np.float32)
     if days < 2 or each_day == 1:
@@ -57,8 +57,28 @@ def hour_spread(sizes: Array) -> Array:
     first, second = typical(sizes[:, ::2], BAD_DAY), typical(sizes[:, 1::2], BAD_DAY)
     agreed = _agree(first, second)
     if agreed.any():
-        spread[agreed] = _relative(denoised(typical(sizes[agreed], BAD_DAY), (first - second)[agreed]))
-    return spread
+        spread[agreed] = _relative(denoised(typical(sizes[agreed], BAD_DAY), (first - second)[agreed]), 0.5)
+    spread[spread.max(axis=-1) < 2 * spread.min(axis=-1)] = 1
+    if days < FEWEST_DAYS:
+        return spread
+    scattered, worst = _scattered(sizes)
+    return np.where(scattered[:, None], _by_slot(_relative(worst, 0.1), each_day), spread)
+
+
+def _scattered(sizes: Array) -> tuple[Mask, Array]:
+    """The lines whose worst rows are many times worse at some hours, and those rows' size in each block.
+
+    A share of few requests is 0 all night but for a few rows, which no quantile of one slot sees. Widening
+    the peaks and narrowing them again (a morphological closing) fills the gaps between such rows.
+    """
+    peaks = _peaks(sizes)
+    reach = _reach(peaks)
+    nearby = _widened(peaks, reach)
+    whole, first, second = (
+        -_widened(-typical(days, BAD_DAY), reach) for days in (nearby, nearby[:, ::2], nearby[:, 1::2])
+    )
+    highest, lowest = np.minimum(first, second).max(axis=-1), np.maximum(first, second).min(axis=-1)
+    return highest > CLEAR**2 * lowest, whole.clip(lowest[:, None], highest[:, None])
 
 
 def _peaks(values: Array) -> Array:
@@ -100,7 +120,7 @@ def weekday_spread(sizes: Array, weekdays: Ints) -> Array:
     weeks = np.pad(days, ((0, 0), (weekdays[0], 6 - weekdays[-1])), constant_values=np.nan)
     weeks = weeks.reshape(len(days), -1, 7)
     lines = _agree(typical(weeks[:, ::2], BAD_DAY), typical(weeks[:, 1::2], BAD_DAY))
-    return np.where(lines[:, None], _relative(typical(weeks, BAD_DAY)), 1)
+    return np.where(lines[:, None], _relative(typical(weeks, BAD_DAY), 0.5), 1)
 
 
 def _agree(first: Array, second: Array) -> Mask:
@@ -112,8 +132,8 @@ def _agree(first: Array, second: Array) -> Mask:
     )
 
 
-def _relative(spread: Array) -> Array:
-    """About a mean of 1."""
+def _relative(spread: Array, narrowest: float) -> Array:
+    """About a mean of 1, and drawn towards it, so that no row is judged by a spread of nothing."""
     spread = np.maximum(spread, 0)
     relative = np.nan_to_num(spread / spread.mean(axis=-1, keepdims=True), nan=1)
-    return np.asarray(NARROWEST + (1 - NARROWEST) * relative)
+    return np.asarray(narrowest + (1 - narrowest) * relative)

@@ -87,12 +87,13 @@ def learn_week(panel: Panel, extent: Extent, scaled: Array, each_day: int) -> Le
 
     daily = take_out(np.zeros(7, np.intp), DAY, 2)[:, 0]
     below, above = leeway(rest)
-    if below.any() or above.any():  # lest such a job pass for a weekly one where its starts happen to agree
-        rest -= rest.clip(-below[:, None], above[:, None])
+    # Such a job must not pass for a weekly one where its starts happen to agree.
+    excused = rest.clip(-below[:, None], above[:, None]) if below.any() or above.any() else 0
+    rest -= excused
     weekly = take_out(working(np.arange(7)).astype(np.intp), WEEK, 1)
     weekly += take_out(np.arange(7), WEEK, 1.5)
 
-    sizes = np.abs(rest - optimism)
+    sizes = np.abs(rest + excused - optimism)
     tables = daily, weekly, above, below, hour_spread(sizes) - 1, weekday_spread(sizes, weekdays) - 1
     week = Week(each_day, phase, *(Table.of(entries, shape) for entries in tables))
     return Learnt(week, grid.at_rows(optimism), bool(proven.any() or week.above or week.below))
