@@ -64,6 +64,8 @@ class Fleet:
         ]
         self.instants = START + step * np.arange(self.rows, dtype=float)
         self.series = SimpleNamespace(names=self.names, step=step, fit_id=1, sensitivity=1, sensitivities={})
+        shape = hosts, len(NORMAL)
+        self.series.profile = SimpleNamespace(spike=np.zeros(shape), outlier=np.ones(shape))
 
     def __getitem__(self, host):
         return self.values[host]

@@ -19,12 +19,11 @@ def upgraded(memory: Mapping[str, Any]) -> dict[str, Any]:
 def _trouble(group: str, episode: Mapping[str, Any]) -> Trouble:
     """Format 1 had no severity, so that of the next row is taken as told."""
     start, end, rows, calm = episode["start"], episode["end"], episode["rows"], episode["calm"]
-    high_rows = rows // 2 if episode["kind"] == "noisy" else None
     symptoms = {}
     for stored in episode["reasons"]:
         reason = Reason(**stored)
         symptom = Symptom(Phase.FIRING, reason=reason, reason_time=end, start=start, rows=rows, calm=calm)
-        symptom.high_rows = high_rows or (rows if reason.direction == "high" else 0)
+        symptom.is_noisy = episode["kind"] == "noisy"
         symptoms[reason.column] = symptom
     incident = Incident(start, end, reminded=end, rows=rows, peak_score=episode["peak_score"], calm=calm)
     return Trouble(group, end, symptoms, incident)

@@ -21,7 +21,7 @@ UNIT_IN_SPREADS = 0.71  # of Gaussian noise: its 90th percentile over its 98th
 # The arrays of a profile, by what their values may be.
 POSITIVE = ("step", "longest_step", "resolution", "unit", "jitter", "inner", "band", "outlier")
 POSITIVE_OR_INFINITE = ("stuck_after", "scales")
-FINITE = ("counter", "typical", "value_range", "level_range", "period", "slopes", "relations")
+FINITE = ("spike", "counter", "typical", "value_range", "level_range", "period", "slopes", "relations")
 PROFILE = (*POSITIVE, *POSITIVE_OR_INFINITE, *FINITE, "resting")
 
 

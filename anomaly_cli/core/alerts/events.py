@@ -56,10 +56,16 @@ class Shared:
 
 def cause_of(reason: Reason, group: str | None, columns: Columns) -> str:
     """What two groups must have in common to share an incident."""
-    measured = reason.column
-    if len(columns.names) == 1 and reason.direction != "silent":  # in the long form, the group says what
-        measured = labels_of(group, columns.by_columns).get("metric", measured)
-    return f"{reason.direction} {measured}"
+    if reason.direction == "silent":
+        return f"silent {reason.column}"
+    return f"{reason.direction} {measure_of(reason.column, group, columns)}"
+
+
+def measure_of(column: str, group: str | None, columns: Columns) -> str:
+    """What is measured. In the long form that is no column, but the group's `metric`."""
+    if len(columns.names) > 1:
+        return column
+    return labels_of(group, columns.by_columns).get("metric", column)
 
 
 def own_id(event: Event) -> str:

@@ -23,10 +23,14 @@ class Course:
     reference: float = 0.0
     side: float = 0.0  # 1 or −1, as the deviation was on the last severe row
     recent: list[float] = field(default_factory=list)  # deviations
+    lately: float = 0.0  # a moving average of the values
     rows: int = 0
     far_rows: int = 0  # counts up while the column is far, and down while it is not
-    advances: list[float] = field(default_factory=list)  # the first few records of its distance, and the last
-    advanced_at: int = 0  # the row of the last
+    # The median of the recent deviations advances whenever it is clearly farther out than ever.
+    first_advance: float = 0.0
+    longest_advance: float = 0.0  # of those after the first
+    farthest: float = 0.0
+    advanced_at: int = 0  # a row
     refitted: bool = False  # the model has changed since this began
     baseline_moved: bool = False  # and it did so after the last row
 
@@ -38,6 +42,7 @@ class Course:
         deviation = cell.observed - self.reference
         if self.discounted(cell) > 1:
             self.side = math.copysign(1, deviation)
+        self.lately += (cell.observed - self.lately) / (policy.calm_rows if self.recent else 1)
         self.recent = [*self.recent, deviation][-policy.calm_rows :]
         if self._is_far_row(cell, policy):
             self.far_rows = min(self.far_rows + 1, policy.calm_rows)
@@ -51,7 +56,7 @@ class Course:
 
     def renewed(self) -> "Course":
         """With the same reference, and no past."""
-        return Course(self.offset, self.first_width, self.width, self.reference, recent=self.recent)
+        return Course(self.offset, self.first_width, self.width, self.reference, recent=self.recent, lately=self.lately)
 
     def _find_reference(self, cell: Cell) -> None:
         own_width = _width(cell, self.side or cell.observed - cell.expected)
@@ -69,9 +74,13 @@ class Course:
     def _note_advance(self, cell: Cell) -> None:
         distance = abs(median(self.recent))
         margin = max(self.width, _width(cell, self.side)) / 2
-        if distance > max(self.advances, default=0) + margin:
-            self.advances = [*self.advances[: SEVERAL - 1], distance]
-            self.advanced_at = self.rows
+        if distance <= self.farthest + margin:
+            return
+        if self.first_advance:
+            self.longest_advance = max(self.longest_advance, distance - self.farthest)
+        else:
+            self.first_advance = distance
+        self.farthest, self.advanced_at = distance, self.rows
 
     def _is_far_row(self, cell: Cell, policy: Policy) -> bool:
         """A refit that has learnt the new level ends this."""
@@ -79,9 +88,12 @@ class Course:
         was_far = self.far_rows > policy.calm_rows / 2
         return all(_is_far(cell.observed, each, self.width, was_far=was_far) for each in references)
 
-    def is_far(self, cell: Cell, policy: Policy) -> bool:
-        """Whether it has settled at over three times the reference, or under a third, and is still there."""
-        return self.far_rows > policy.calm_rows / 2 and is_measured(cell) and self._is_far_row(cell, policy)
+    def stays_abnormal(self, cell: Cell, policy: Policy) -> bool:
+        """Whether it is still moving, or has settled at over three times the reference or under a third."""
+        if not is_measured(cell):
+            return False
+        is_far = self.far_rows > policy.calm_rows / 2 and self._is_far_row(cell, policy)
+        return is_far or (self.has_drifted and self.is_unsettled(policy))
 
     @property
     def is_displaced(self) -> bool:
@@ -89,9 +101,14 @@ class Course:
         return bool(self.recent) and self.side * median(self.recent) > self.width
 
     @property
+    def is_scattered(self) -> bool:
+        """Whether most of the recent rows lie outside the band as it was, on either side."""
+        return bool(self.recent) and median(map(abs, self.recent)) > self.first_width
+
+    @property
     def has_drifted(self) -> bool:
-        """A single step goes all the way at once. A drift goes on, and at least as far again."""
-        return len(self.advances) >= SEVERAL and self.advances[-1] > 2 * self.advances[0]
+        """A single step goes all the way at once. A drift goes on as far again, little by little."""
+        return self.farthest - self.first_advance > max(self.first_advance, 2 * self.longest_advance)
 
     def is_unsettled(self, policy: Policy) -> bool:
         return self.rows - self.advanced_at < policy.settling_rows and self.is_displaced
@@ -100,11 +117,15 @@ class Course:
         return is_measured(cell) and abs(cell.expected - self.reference) > self.width
 
     def size(self, cell: Cell) -> float:
-        """How far the cell is beyond both the reference and the detector's level, in widths of the band."""
+        """How far the cell is beyond the reference, the detector's level and, once that has moved, its own
+        recent values. In widths of the band.
+        """
         if not is_measured(cell):
             return 0.0
-        lower, upper = sorted([self.reference, cell.expected])
-        beyond = max(cell.observed - upper, lower - cell.observed, 0)
+        levels = [self.reference, cell.expected]
+        if self.level_has_followed(cell):
+            levels.append(self.lately)
+        beyond = max(cell.observed - max(levels), min(levels) - cell.observed, 0)
         return beyond / _width(cell, cell.observed - cell.expected)
 
     def discounted(self, cell: Cell) -> float:

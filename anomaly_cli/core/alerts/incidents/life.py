@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from anomaly_cli.core.alerts.events import Event, cause_of
 from anomaly_cli.core.alerts.incidents.policy import FEWEST_ROWS_A_DAY, SEVERAL, Policy
 from anomaly_cli.core.alerts.incidents.readings import Row
+from anomaly_cli.core.alerts.incidents.spikes import Spikes
 from anomaly_cli.core.alerts.incidents.state import Incident, State, Trouble
 from anomaly_cli.core.alerts.incidents.symptom import Phase, Symptom
 from anomaly_cli.core.alerts.rules import Rules
@@ -17,8 +18,9 @@ from anomaly_cli.core.times import DAY
 
 
 class Life:
-    def __init__(self, state: State, policy: Policy, rules: Rules, lasting: float) -> None:
-        self.state, self.policy, self.rules, self.lasting = state, policy, rules, lasting
+    def __init__(self, state: State, policy: Policy, spikes: Spikes, rules: Rules, lasting: float) -> None:
+        self.state, self.policy, self.spikes = state, policy, spikes
+        self.rules, self.lasting = rules, lasting
 
     def step(self, trouble: Trouble, row: Row) -> Iterator[Event]:
         """Every transition, in the order in which they happen."""
@@ -32,12 +34,13 @@ class Life:
             self._extend(trouble, trouble.incident, row)
 
         ready = self._ready(trouble, row, now)
-        shared = []
+        due = []
         for column, symptom in ready.items():
-            for peer in self._peers(trouble, symptom, row):
-                shared.append(symptom)
+            peers = self._peers(trouble, symptom, row)
+            for peer in peers:
                 yield from self._open_peer(peer, column, row)
-        due = [each for each in ready.values() if each in shared or not each.is_slight(self.policy)]
+            if peers or not symptom.is_slight(self.policy, self.spikes.bar(trouble.group, column)):
+                due.append(symptom)
 
         if not trouble.incident:
             if due:
@@ -83,7 +86,7 @@ class Life:
         if self.policy.bar == 1 or symptom.phase is not Phase.PENDING:
             return []
         assert symptom.reason
-        cause = cause_of(symptom.reason, trouble.group, row.readings.forecasts.columns)
+        cause = cause_of(symptom.reason, trouble.group, self.spikes.columns)
         alarms = self.state.alarms.get(cause, {}) | {trouble.group: row.time}
         window = SEVERAL * self.policy.step
         alarms = {group: time for group, time in alarms.items() if abs(row.time - time) <= window}
@@ -124,7 +127,7 @@ class Life:
             if trouble.incident and symptom.phase is Phase.FIRING:
                 earlier = trouble.incident.past.get(column, symptom)
                 trouble.incident.past[column] = max(earlier, symptom, key=lambda each: each.peak)
-                trouble.incident.has_changed |= symptom.course.is_displaced
+                trouble.incident.has_changed |= symptom.has_changed
             course = symptom.course
             if not course.is_displaced and course.level_has_followed(row.cell(column)):
                 # It is back before the detector's level is, so its reference is still needed.

@@ -12,6 +12,7 @@ from anomaly_cli.core.alerts.events import Event
 from anomaly_cli.core.alerts.incidents.life import Life
 from anomaly_cli.core.alerts.incidents.policy import Policy
 from anomaly_cli.core.alerts.incidents.readings import Readings, Row
+from anomaly_cli.core.alerts.incidents.spikes import Spikes
 from anomaly_cli.core.alerts.incidents.state import State, Trouble
 from anomaly_cli.core.alerts.incidents.symptom import Phase
 from anomaly_cli.core.alerts.rules import NO_RULES, Rules
@@ -37,8 +38,9 @@ class Incidents:
         self._series, self._rules = series, rules
         self._state = State.recall(memory) if memory else State()
         self._troubles = self._state.troubles
-        policy = Policy.of(series.step or series.cadence.step, len(series.names))
-        self._life = Life(self._state, policy, rules, lasting)
+        self._policy = Policy.of(series.step or series.cadence.step, len(series.names))
+        self._lasting = lasting
+        self._life: Life | None = None  # it needs the columns, which come with the first rows
         if self._state.fit_id != series.fit_id:
             self._state.fit_id = series.fit_id
             for trouble in self._troubles.values():
@@ -88,6 +90,9 @@ class Incidents:
         self.abnormal = np.zeros(len(forecasts.scores), bool)
         if not len(forecasts.scores):
             return []
+        if self._life is None:
+            spikes = Spikes(self._series, forecasts.columns, self._policy)
+            self._life = Life(self._state, self._policy, spikes, self._rules, self._lasting)
         events: list[Event] = []
         for row in self._troubled_rows(Readings(forecasts, self._series, self._rules, self._state.limits)):
             trouble = self._troubles.get(row.group) or Trouble(row.group, row.time)

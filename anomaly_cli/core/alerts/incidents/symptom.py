@@ -1,5 +1,6 @@
 """One abnormal column of one group."""
 
+import math
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
 
@@ -27,6 +28,26 @@ class Limit(IntEnum):
     PAST = 2
 
 
+@dataclass
+class Shape:
+    """Sums over deviations, each softened so that no single row decides."""
+
+    rows: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+
+    def add(self, deviation: float) -> None:
+        softened = math.asinh(deviation)
+        self.rows += 1
+        self.total += softened
+        self.squares += softened**2
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether their mean accounts for under two thirds of their mean square."""
+        return self.total**2 < 2 / 3 * self.rows * self.squares
+
+
 @dataclass(eq=False)
 class Symptom:
     phase: Phase = Phase.PENDING
@@ -36,7 +57,6 @@ class Symptom:
     distance: float = 0.0  # how far that was
     start: Instant | None = None  # its first abnormal row
     rows: int = 0  # abnormal ones
-    high_rows: int = 0  # those of them above the reference
     majority: int = 0  # abnormal rows less calm ones, and never below 0
     calm: int = 0  # rows since the last abnormal one
     quiet: int = 0  # rows since the detector last took it for abnormal
@@ -44,6 +64,8 @@ class Symptom:
     size: float = 0.0  # of the last row. Unlike a severity, it is in proportion to the deviation
     limit: Limit = Limit.CLEAR  # of the last row
     is_alarming: bool = False  # whether that row could open an incident
+    shape: Shape = field(default_factory=Shape)
+    is_noisy: bool = False  # by that shape, up to its last abnormal row
     peak: float = 0.0  # severity
     peak_score: float = 0.0
     told_size: float = 0.0  # as of the last line that named it
@@ -53,36 +75,36 @@ class Symptom:
         cell = row.cell(column)
         self.course.follow(cell, policy)
         self.severity = self.course.discounted(cell)
-        self.size = self.course.size(cell)
+        is_stuck = self.severity > HOLD and row.is_stuck(column)
+        self.size = 0.0 if is_stuck else self.course.size(cell)
         self.limit = _limit(cell)
         self.quiet = 0 if self.severity > HOLD else self.quiet + 1
         if self.quiet >= policy.calm_rows:  # its new level is watched like any other
             self.told_size = min(self.told_size, 1)
         if self.phase is Phase.FIRING and not self.told_size:  # it is from a state that kept none
             self.tell()
-        stays = self.phase is not Phase.ACCEPTED and (
-            self.course.is_far(cell, policy) or self.is_moving(policy)
-        )
+        stays = self.phase is not Phase.ACCEPTED and self.course.stays_abnormal(cell, policy)
         self.is_alarming = stays or max(self.severity, cell.limit_severity) > 1
         if stays or max(self.severity, cell.limit_severity) > HOLD:
             self._count_abnormal(row, cell)
-            if is_measured(cell) or self.severity > HOLD or self.limit:
-                self._note_reason(row, column, cell)
+            self._note_reason(row, column, cell)
         else:
             self.calm += 1
             self.majority = max(self.majority - 1, 0)
+        if is_measured(cell):
+            self.shape.add((cell.observed - self.course.reference) / self.course.width)
+        if self.is_abnormal:
+            self.is_noisy = self.shape.is_noisy
 
     def _count_abnormal(self, row: Row, cell: Cell) -> None:
-        if self.start is None or (self.phase is Phase.PENDING and not self.majority):
-            self.start, self.reason = row.time, None
-            self.rows = self.high_rows = 0
+        lapsed = self.phase is Phase.PENDING and not self.majority
+        if self.start is None or lapsed or self.phase is Phase.ACCEPTED:
+            self.start, self.reason, self.shape, self.rows = row.time, None, Shape(), 0
             self.peak = self.peak_score = 0.0
         self.start = min(self.start, row.time)
         self.calm = 0
         self.rows += 1
         self.majority += 1
-        if cell.observed > self.course.reference:
-            self.high_rows += 1
         self.peak = max(self.peak, self.severity, cell.limit_severity)
         self.peak_score = max(self.peak_score, row.score)
 
@@ -127,13 +149,18 @@ class Symptom:
             return False
         return self.limit > self.told_limit or (self.severity > 1 and self.size > SEVERAL * self.told_size)
 
-    def is_moving(self, policy: Policy) -> bool:
-        return self.course.has_drifted and self.course.is_unsettled(policy)
+    @property
+    def has_changed(self) -> bool:
+        """Whether the column, now calm, is not as it was."""
+        return self.course.is_displaced or (self.kind == "noisy" and self.course.is_scattered)
 
-    def is_slight(self, policy: Policy) -> bool:
+    def is_slight(self, policy: Policy, spike_bar: float) -> bool:
         """Whether, in a fleet, it takes other groups to make it an incident."""
-        lasts = self.course.has_drifted or self.course.far_rows >= policy.calm_rows
-        return not (self.peak > policy.bar or self.limit or lasts)
+        if self.limit or self.course.has_drifted or self.course.far_rows >= policy.calm_rows:
+            return False
+        is_fading = self.severity < self.peak / SEVERAL and self.rows <= policy.calm_rows
+        may_be_spike = self.kind == "spike" and (self.rows <= SEVERAL or is_fading)
+        return self.peak <= (spike_bar if may_be_spike else policy.bar)
 
     def has_lasted(self, seconds: float, now: float, policy: Policy) -> bool:
         """Whether it began that long ago, and has been abnormal for most of the time."""
@@ -164,8 +191,7 @@ class Symptom:
             return "drift"
         if self.rows <= SPIKE_ROWS:
             return "drift" if self.reason.rule == "drift" else "spike"
-        other_side = min(self.high_rows, self.rows - self.high_rows)
-        return "noisy" if other_side > self.rows / (2 * SEVERAL) else "shift"
+        return "noisy" if self.is_noisy else "shift"
 
 
 def _limit(cell: Cell) -> Limit:

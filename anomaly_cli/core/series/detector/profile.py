@@ -110,6 +110,7 @@ class Profile(ByGroup):
     )
     # The rest are in units.
     inner: Array  # (groups, features, 2): the usual size of a local deviation, and of a forecast error
+    spike: Array
     band: Array  # 99% of the deviations are within this
     outlier: Array  # a deviation beyond this may open an incident by itself
     scales: Array  # (groups, features, statistics): the usual size of each
@@ -136,6 +137,7 @@ class Profile(ByGroup):
             relations=0 * ones(*[width if 1 < width <= MOST_RELATED else 0] * 2),
             inner=ones(width, 2),
             band=ones(width),
+            spike=0*ones(width),
             outlier=ones(width),
             scales=ones(width, len(STATISTICS)),
         )

@@ -94,6 +94,9 @@ def _with_unit(rows: Residuals, profile: Profile, memory: Memory, pace: Pace, ou
     resolution = np.maximum(np.nan_to_num(median(np.where(steps > 0, steps, np.nan)), nan=1), FINEST)
     unit = np.fmax(quantile(distances, USUAL), resolution)
 
+    sizes = np.pad(zero_filled(distances), [(0, 0), (0, 0), (3, 3)])
+    own, around = sizes[..., 3:-3], np.maximum(sizes[..., :-6], sizes[..., 6:])
+    profile = replace(profile, spike=np.where(own > 3 * around, own, 0).max(axis=-1) / unit)
     peaks = np.sort(zero_filled(np.fmax.reduce(in_blocks(distances, 8), axis=-1)))
     habit = peaks[..., max(peaks.shape[-1] - 1 - outliers, 0)]
     far = distances > np.maximum(rules.OUTLIER * unit, 2 * habit)[..., None]
