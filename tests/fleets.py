@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from support import write
 
 START, STEP = pd.Timestamp("2026-03-02"), pd.Timedelta("10min")
 HOSTS = ["db", "web-1", "web-2"]
@@ -50,3 +51,39 @@ def text(table, header=True):
 
 def brief(events):
     return [(event["event"], event["host"], event["kind"], event["outcome"]) for event in events]
+
+
+def watching(anomaly):
+    """For a fixture: fits m.npz to the first 1,000 ticks, and gives a function that watches a table."""
+    anomaly("fit -o m.npz", write("train.csv", text(fleet(0, 1000))))
+
+    def run(table, options="", code=0):
+        data = table if isinstance(table, str) else text(table)
+        return anomaly(f"watch m.npz --format jsonl {options}", write("x.csv", data), code=code)
+
+    return run
+
+
+def in_runs(watch, parts, options=""):
+    """The lines of one run for each part, with a state."""
+    return [event for part in parts for event in watch(part, f"--state s {options}").jsonl]
+
+
+def silences(events):
+    """Who fell silent, and from which tick."""
+    opened = [event for event in events if event["event"] == "opened" and event["kind"] == "silent"]
+    return [(event.get("host"), (pd.Timestamp(event["start"]) - START) / STEP) for event in opened]
+
+
+def paged(events, host, first, last):
+    """Whether a line opens or worsens an incident of the host's values between two ticks."""
+    pages = [
+        event for event in events if event["event"] in ("opened", "worsened") and event["kind"] != "silent"
+    ]
+    return any(event["host"] == host and at(first) <= event["time"] < at(last) for event in pages)
+
+
+def shifted(table, rows, **duration):
+    """With the times of some rows moved."""
+    times = pd.to_datetime(table["at"]) + pd.Timedelta(**duration) * np.asarray(rows)
+    return table.assign(at=times.dt.strftime("%Y-%m-%dT%H:%M:%S"))

@@ -194,6 +194,7 @@ class Monitor:
             self.repeats.regroup(self.clock.newest)
         elif "reading" in changed:
             self.repeats.seal()
+        self.repeats.coverage.seal_the_history()
         self._silence.roll.refit(regrouped="by" in changed)
         kept = set() if "by" in changed else self._silence.roll.ids
         self._dropped += [name for name in self._incidents.groups if name not in kept]

@@ -95,6 +95,16 @@ class Coverage:
     def seal(self) -> None:
         self._sealed = self.newest
 
+    def seal_the_history(self) -> None:
+        """The rows that a model has learnt from, and that came before any was watched, count as seen."""
+        if not len(self._spans):
+            return
+        starts = self._spans[:, 1]
+        end = min(np.nextafter(starts[starts > NEVER].min(initial=np.inf), NEVER), self._cadence.end)
+        history = [(group, NEVER, end) for group in self._ids.values()]
+        self._spans = self._merged(np.vstack([self._spans, history]))
+        self._sealed = np.maximum(self._sealed, end)
+
     def forget(self, names: list[str], now: float) -> None:
         kept = np.ones(len(self._ids), bool)
         kept[[self._ids[name] for name in names if name in self._ids]] = False
