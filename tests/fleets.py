@@ -85,5 +85,5 @@ def paged(events, host, first, last):
 
 def shifted(table, rows, **duration):
     """With the times of some rows moved."""
-    times = pd.to_datetime(table["at"]) + pd.Timedelta(**duration) * np.asarray(rows)
+    times = pd.to_datetime(table["at"]) + pd.Timedelta(**duration) * np.asarray(rows, int)
     return table.assign(at=times.dt.strftime("%Y-%m-%dT%H:%M:%S"))

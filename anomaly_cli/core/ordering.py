@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask, order_by_id
 from anomaly_cli.core.groups import Groups, numbered
 from anomaly_cli.core.times import NEVER, Times
 
-GATHERED_CELLS = 1 << 20  # the order of an input is judged from this many at a time
+BATCH_CELLS, BATCH_ROWS_A_GROUP = (1 << 19, 1 << 21), 500
 FEWEST_STEPS_BACK = 3  # fewer are late rows, in however short an input
+CATCHING_UP_SHARE = 1 / 6  # of a group's rows, to show that it is no stray stretch
+MOST_WITNESSES = 15
+SORTED_WINDOWS = 1 << 15  # at a time
 
 
 @dataclass(frozen=True)
@@ -28,11 +32,6 @@ class Timed:
     @property
     def named(self) -> Groups:
         return self.groups or Groups.single(len(self))
-
-    @property
-    def cells(self) -> int:
-        """With the group and the time, as a measure of memory."""
-        return len(self) * (self.values.shape[1] + 2)
 
     @property
     def blank(self) -> Mask:
@@ -118,6 +117,12 @@ class Runs:
         return result
 
 
+def batch_rows(groups: int, features: int) -> int:
+    """How many rows to take at a time: enough to show their order, and to be worth each group's overhead."""
+    least, most = (max(cells // (features + 2), 1) for cells in BATCH_CELLS)
+    return min(max(BATCH_ROWS_A_GROUP * groups, least), most)
+
+
 def _changes(rows: Timed) -> Floats:
     """Of the time, from each row to the next of its group."""
     runs = Runs(rows.named.codes)
@@ -136,11 +141,12 @@ def steps_back(rows: Timed) -> int:
     return int(np.count_nonzero(_changes(rows) < 0))
 
 
-def is_log(rows: Timed, step: float, since: float = NEVER) -> bool:
+def is_log(rows: Timed, leap: float, since: float = NEVER) -> bool:
     """Whether the rows may have been written in this order as they came, late and repeated ones too.
 
     If not, they have been sorted by something else, and should be judged in the order of their times.
     Rows from before `since`, the time that earlier inputs had reached, are late in any order.
+    `leap` is the longest usual gap.
     """
     instants = rows.times.instants
     if (np.diff(instants) >= 0).all():
@@ -153,7 +159,7 @@ def is_log(rows: Timed, step: float, since: float = NEVER) -> bool:
     if _is_shuffled(codes, ranks=np.argsort(firsts)):
         return False
     recent = instants > since
-    return not _starts_over(codes[recent], instants[recent], step)
+    return not _starts_over(codes[recent], instants[recent], leap)
 
 
 def _is_shuffled(codes: Ints, ranks: Ints) -> bool:
@@ -165,27 +171,52 @@ def _is_shuffled(codes: Ints, ranks: Ints) -> bool:
     runs = Runs(codes)
     steps = runs.steps(ranks[runs.order])
     back, skips = np.count_nonzero(steps < 0), np.count_nonzero(steps > 1)
-    often_back = back >= FEWEST_STEPS_BACK and back > len(steps) / 3
-    return bool(often_back or skips > 3 * back + FEWEST_STEPS_BACK)
+    newest_first = back >= FEWEST_STEPS_BACK and back > len(steps) * 3 / 4
+    often_back = back >= 2 * FEWEST_STEPS_BACK and back > len(steps) / 3
+    return bool(newest_first or often_back or skips > 3 * back + FEWEST_STEPS_BACK)
 
 
-def _starts_over(codes: Ints, instants: Floats, step: float) -> bool:
-    """Whether most groups fall behind and catch up, as when sorted by group or joined in the wrong order.
+def _starts_over(codes: Ints, instants: Floats, leap: float) -> bool:
+    """Whether half the groups fall behind and catch up, as when sorted by group or joined in the wrong order.
 
     A host that is steadily late never catches up, and one that fills a gap does so alone.
     """
-    if len(instants) < 2:
+    if not len(instants):
         return False
-    twice_reached = np.minimum(
-        instants, np.append(NEVER, instants[:-1])
-    )  # so one wrong time counts for nothing
-    lags = np.maximum(np.maximum.accumulate(twice_reached) - instants, 0)
     runs = Runs(codes)
-    lags = lags[runs.order]
-    gained = runs.running_max(lags) - lags
-    catching_up = (gained > step / 2) & (lags > 0) & (lags < np.roll(lags, 1))
-    groups = len(np.unique(runs.ids[catching_up]))
-    return bool(2 * groups >= len(runs.present) and catching_up.mean() > 1 / 6)
+    lead_in = np.full(2 * witnesses(len(runs.present)), NEVER)
+    now = np.maximum.accumulate(agreed_times(lead_in, instants, leap))
+    now, own = now[runs.order], instants[runs.order]
+    moved, clock_moved = np.diff(own, prepend=NEVER), np.diff(now, prepend=NEVER)
+    catching_up = (runs.rank > 0) & (own < now) & (moved > 0) & (clock_moved == 0)
+    shares = np.add.reduceat(catching_up, runs.first, dtype=int) / (runs.last - runs.first + 1)
+    return bool(2 * np.count_nonzero(shares > CATCHING_UP_SHARE) >= len(shares))
+
+
+def witnesses(groups: int) -> int:
+    """How many rows must agree with one that leaps forward."""
+    return min(max(groups, 1), MOST_WITNESSES)
+
+
+def agreed_times(lead_in: Floats, own: Floats, leap: float) -> Floats:
+    """At each row, the latest time that can be reached without a leap from the median of the last few.
+
+    `lead_in` has an even number of times from before the first row, or NEVER where there were none.
+    """
+    times, size = np.append(lead_in, own), len(lead_in) + 1
+    leaps = np.cumsum(np.abs(np.diff(times, prepend=times[0])) > leap)
+    doubtful = np.flatnonzero(leaps[size - 1 :] > leaps[: len(own)])
+    agreed = own.copy()
+    for rows in np.array_split(doubtful, len(doubtful) // SORTED_WINDOWS + 1):
+        windows = np.sort(sliding_window_view(times, size)[rows], axis=1)
+        upper = windows[:, size // 2 :]
+        reached = np.logical_and.accumulate(np.diff(upper, axis=1) <= leap, axis=1).sum(axis=1)
+        agreed[rows] = upper[np.arange(len(rows)), reached]
+    # The very first rows have too few before them, so the earliest so far will do.
+    unsettled = np.count_nonzero(agreed[:size] == NEVER)
+    earliest = np.minimum.accumulate(np.where(times == NEVER, np.inf, times)[: 2 * size])
+    agreed[:unsettled] = earliest[size - 1 :][:unsettled]
+    return agreed
 
 
 def time_order(rows: Timed) -> Ints:

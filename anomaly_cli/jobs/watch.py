@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from anomaly_cli.core.alerts.arrival.backlog import Backlog
+from anomaly_cli.core.alerts.backlog import Backlog
 from anomaly_cli.core.alerts.monitor import Memory, Monitor, Update
 from anomaly_cli.core.alerts.rules import NO_RULES
 from anomaly_cli.core.alerts.settings import WatchSettings
@@ -88,7 +88,7 @@ class Watch:
 
     def _follow(self, arrivals: Arrivals, sources: Sequence[Source]) -> Iterator[Update]:
         is_live = any(source.is_stream for source in sources)
-        backlog = Backlog(self.monitor.cadence, self.monitor.clock, hold_all=len(sources) > 1)
+        backlog = Backlog(self.monitor, hold_all=len(sources) > 1)
         held_since, idle_ticks = time.monotonic(), 0
         for arrival in arrivals:
             idle_ticks = 0 if arrival else idle_ticks + 1
@@ -153,14 +153,14 @@ class Watch:
             self._warn(message)
 
     def _count_the_unjudged(self) -> None:
-        if unsure := self.monitor.repeats.unsure:
+        if unsure := self.monitor.repeats.passed_over():
             self._alert(
                 f"passed over {count(unsure, 'old row')}, from times whose rows were judged before. "
                 "If they are no repeats, a clock has been set back."
             )
         if self._untimed > self._rows / 2:
             self._warn(f"{count(self._untimed, 'row')} had no usable time. See --time-format.")
-        self.monitor.repeats.unsure = self._untimed = self._rows = 0
+        self._untimed = self._rows = 0
 
     def _start(self) -> None:
         if self._state:

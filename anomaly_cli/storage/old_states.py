@@ -28,11 +28,12 @@ def upgraded(old: Mapping[str, Mapping[str, Any]]) -> Stages:
     watch, silence, seen = old["watch"], Stored(old["silence"]), Stored(old["seen"])
     stalled_at = float(silence.array("clocks", 3)[0])
     now = _newest(seen.array("newest", -1), stalled_at)
+    recent = [now] * 31 if now > NEVER else []
     own = {"fit_id": None, "reading": None, "by": watch["by"], "zoned": watch["zoned"]}
     memory: Stages = {
         "monitor": own | {"dropped": watch["orphans"]},
         "logs": dict(old.get("logs", {})),
-        "clock": _arrays(now=now, offset=watch["offset"], recent=[], rows_behind=0, groups_behind=[]),
+        "clock": _arrays(now=now, offset=watch["offset"], recent=recent, rows_behind=0, groups_behind=[]),
         "coverage": _coverage(seen, now),
         "repeats": _arrays(recent=np.zeros((0, 2)), horizon=NEVER, last_blank=now),
         "gaps": _arrays(recent=np.full((2, 2), NEVER), left_off=NEVER),

@@ -59,7 +59,7 @@ class Monitor:
     ) -> None:
         """`memory` may be of an earlier model. Raises ValueError, TypeError or KeyError if it is bad."""
         assert model.series
-        self._columns, self._series, self.cadence = model.columns, model.series, model.series.cadence
+        self.columns, self._series, self.cadence = model.columns, model.series, model.series.cadence
 
         def of(stage: str) -> Mapping[str, Any] | None:
             return None if memory is None else memory[stage]
@@ -88,15 +88,13 @@ class Monitor:
             rows = rows[new]
         if not len(rows):
             return Update()
-        known, before, earlier_rows = len(self._silence.roll.ids), self.clock.now, self.clock.recent
+        known, lead_in = len(self._silence.roll.ids), self.clock.lead_in
         events = self._input.rows_came(float(rows.times.instants[0]))
         ticks = self.clock.follow(rows)
         self.repeats.remember(rows, ticks.now)
         self.zoned = rows.times.zoned
 
-        jumps = self._gaps.follow(
-            ticks, before, earlier_rows, zoned=self.zoned or bool(self._columns.timezone)
-        )
+        jumps = self._gaps.follow(ticks, lead_in, zoned=self.zoned or bool(self.columns.timezone))
         events += [event for jump in jumps for event in self._input.gap_events(jump)]
         events += self._silence.follow(rows, ticks, jumps)
 
@@ -154,8 +152,8 @@ class Monitor:
         """Call `wait` first, which notes when rows last came."""
         status = Status(
             open=self.open_events,
-            by=self._columns.by_columns,
-            timezone=self._columns.timezone,
+            by=self.columns.by_columns,
+            timezone=self.columns.timezone,
             offset=self.clock.offset,
             zoned=self.zoned,
             newest=self.clock.newest if self.clock.now > NEVER else None,
@@ -179,7 +177,7 @@ class Monitor:
     @property
     def _identity(self) -> dict[str, Any]:
         """What tells one model from the next. `reading` is all that a row's values depend on."""
-        columns = self._columns
+        columns = self.columns
         reading = json.dumps([columns.names, columns.levels, columns.units, columns.na], sort_keys=True)
         return {"fit_id": self._series.fit_id, "by": columns.by, "reading": reading}
 
@@ -188,7 +186,7 @@ class Monitor:
         self.zoned, self._dropped = bool(own["zoned"]), Stored(own).texts("dropped")
         changed = {key for key, value in self._identity.items() if own[key] != value}
         if not changed:
-            require(self._silence.roll.column_names == self._columns.names, "columns")
+            require(self._silence.roll.column_names == self.columns.names, "columns")
             return False
         if "by" in changed:
             self.repeats.regroup(self.clock.newest)

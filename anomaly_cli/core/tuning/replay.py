@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from anomaly_cli.core.alerts.arrival.backlog import Backlog, slices
+from anomaly_cli.core.alerts.backlog import Backlog
 from anomaly_cli.core.alerts.events import Event
 from anomaly_cli.core.alerts.incidents import Incidents
 from anomaly_cli.core.alerts.monitor import Monitor, Update
@@ -41,8 +41,8 @@ def replay(
 
 def updates(monitor: Monitor, rows: Timed) -> Iterator[Update]:
     """Of rows that are all at hand, in any order."""
-    backlog = Backlog(monitor.cadence, monitor.clock)
-    for part in slices(rows):
+    backlog = Backlog(monitor)
+    for part in backlog.slices(rows):
         block = rows[part]
         block = Timed(block.values.astype(float, copy=False), block.groups, block.times)
         yield from map(monitor.update, backlog.add(block))

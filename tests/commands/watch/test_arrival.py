@@ -192,7 +192,7 @@ def test_a_torn_quoted_line_is_named_once_and_stops_nothing(watch):
 
 
 def test_an_ordered_file_is_not_held_in_memory(anomaly, watch, monkeypatch):
-    monkeypatch.setattr("anomaly_cli.core.alerts.arrival.backlog.GATHERED_CELLS", 1000)
+    monkeypatch.setattr("anomaly_cli.core.ordering.BATCH_CELLS", (1000, 1000))
     monkeypatch.setattr("anomaly_cli.tables.growing.CHUNK_BYTES", 4000)
     sizes, update = [], Monitor.update
     monkeypatch.setattr(Monitor, "update", lambda self, rows: sizes.append(len(rows)) or update(self, rows))

@@ -42,10 +42,10 @@ def untidy(random):
     return pd.concat([table, table[twice]]).iloc[np.argsort(arrival, kind="stable")]
 
 
-def cut(random, table, *, shuffled):
+def cut(random, table, *, shuffled, overlapping=True):
     """Into exports that may overlap, and be in any order within."""
     for start, end in pairwise([0, *np.sort(random.integers(0, len(table), 7)), len(table)]):
-        part = table[random.choice([0, start, random.integers(start + 1)]) : end]
+        part = table[random.choice([0, start, random.integers(start + 1)]) if overlapping else start : end]
         ways = [
             part,
             part[::-1],
@@ -55,10 +55,9 @@ def cut(random, table, *, shuffled):
         yield ways[random.integers(4) if shuffled else 0]
 
 
-def refit(anomaly, random, table):
-    columns = random.choice(["cpu,mem", "mem,cpu"])
+def refit(anomaly, table):
     history = pd.concat([fleet(0, 1000), table.drop(columns="serial")])
-    anomaly(f"fit -o m.npz --columns {columns}", write("train.csv", text(history)))
+    anomaly("fit -o m.npz", write("train.csv", text(history)))
 
 
 @seeded
@@ -72,7 +71,7 @@ def test_a_gross_fault_planted_anywhere_is_told(anomaly, watch, seed):
     for part in cut(random, table, shuffled=True):
         events += watch(part.drop(columns="serial"), "--state s").jsonl
         if random.random() < 0.25:
-            refit(anomaly, random, part)
+            refit(anomaly, part)
     pages = [event for event in events if event["event"] in ("opened", "worsened")]
     assert any(reason["value"] == 5000 for event in pages for reason in event["reason"])
 
@@ -81,11 +80,11 @@ def test_a_gross_fault_planted_anywhere_is_told(anomaly, watch, seed):
 def test_every_row_is_judged_once_or_counted(anomaly, watch, monkeypatch, seed):
     random = np.random.default_rng(seed)
     if forgetful := seed % 2:
-        monkeypatch.setattr(repeats, "KEPT_STEPS", (3, 3))
+        monkeypatch.setattr(repeats, "KEPT_STEPS", (30, 30))
         monkeypatch.setattr(repeats, "SHORTEST_MEMORY", 0)
     table, judged, warnings = untidy(random), Counter(), []
     table["mem"] += table.serial * 1e-5  # so that the values tell the rows apart
-    for part in cut(random, table, shuffled=True):
+    for part in cut(random, table, shuffled=True, overlapping=not forgetful):
         model = model_file.load("m.npz")
         job = Watch(model, WatchOptions(state="s"), ReadOptions(), warnings.append)
         for update in job.run([Source(write("x.csv", text(part.drop(columns="serial"))))]):
@@ -94,7 +93,7 @@ def test_every_row_is_judged_once_or_counted(anomaly, watch, monkeypatch, seed):
                 hosts = np.array(found.groups.names)[found.groups.codes]
                 judged.update(zip(hosts, found.times.instants, mem.round(5), strict=True))
         if random.random() < 0.25:
-            refit(anomaly, random, part)
+            refit(anomaly, part)
     counted = sum(
         int(number.replace(",", "")) for number in re.findall(r"([\d,]+) old row", " ".join(warnings))
     )

@@ -179,7 +179,7 @@ def test_a_host_that_is_steadily_late_is_not_silent_in_every_run(watch, each_run
     table = table.set_axis(table.index + 12 * (table.host == "db")).sort_index(kind="stable").loc[1012:1499]
     parts = [table.loc[first : first + 17] for first in range(1012, 1500, 18)]
     if each_run_sorted:  # the first run cannot know
-        assert len(in_runs(watch, [part.sort_values("at") for part in parts])) == 2
+        assert len(in_runs(watch, [part[part["at"] >= at(1012)].sort_values("at") for part in parts])) == 2
     else:
         assert in_runs(watch, parts) == watch(table).jsonl == []
 

@@ -1,1 +1,1 @@
-"""Rows as they arrive: in what order to take them, which are new, and what time it is by them."""
+"""Rows as they arrive: which are new, and what time it is by them."""

@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.hashing import name_checksums
-from anomaly_cli.core.ordering import Timed
+from anomaly_cli.core.ordering import Timed, agreed_times, witnesses
 from anomaly_cli.core.series.cadence import Cadence
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.times import DAY, NEVER
 
-MOST_WITNESSES = 15  # rows that must agree with a leap forward
 SET_BACK_ROWS = 30  # in a row that are behind the clock, from most of the groups, set it back
 DATES = (-6e10, 2.5e11)  # the instants that a date can be written for
 
@@ -26,13 +24,21 @@ class Ticks:
     now: Floats
     offsets: Floats  # of the row's local clock from UTC
     own: Floats  # the row's own time
-    credible: Floats  # that, but never far ahead of the clock
+    credible: Floats  # that, or the clock's if it is far ahead
 
     def __len__(self) -> int:
         return len(self.now)
 
     def __getitem__(self, rows: slice) -> "Ticks":
         return Ticks(self.now[rows], self.offsets[rows], self.own[rows], self.credible[rows])
+
+
+@dataclass(frozen=True)
+class LeadIn:
+    """What came before some rows."""
+
+    now: float
+    times: Floats  # of the rows that have a say in the time at the first; NEVER where there were none
 
 
 class Clock:
@@ -45,7 +51,7 @@ class Clock:
     def __init__(self, cadence: Cadence, offset: float, memory: Mapping[str, Any] | None = None) -> None:
         self._leap = cadence.usual_gap
         self._groups = len(cadence.active)
-        self._window = 2 * min(max(self._groups, 1), MOST_WITNESSES) + 1
+        self._window = 2 * witnesses(self._groups) + 1
         self.now, self.offset = NEVER, offset
         self.recent = np.zeros(0)  # the times of the last rows
         self._rows_behind, self._groups_behind = 0, np.zeros(0)  # since the last row that was on time
@@ -73,9 +79,15 @@ class Clock:
         last = float(self.recent[-1]) if len(self.recent) else NEVER
         return last if self.now < last < self.now + 4 * self._leap else self.now
 
+    @property
+    def lead_in(self) -> LeadIn:
+        """Of the next rows."""
+        return LeadIn(self.now, np.append(np.full(self._window, NEVER), self.recent)[1 - self._window :])
+
     def follow(self, rows: Timed) -> Ticks:
         own = rows.times.instants
-        agreed = self._agreed(own)
+        agreed = agreed_times(self.lead_in.times, own, self._leap)
+        self.recent = np.append(self.recent, own[-self._window :])[-self._window :]
         now, start = np.empty(len(own)), 0
         while True:
             now[start:] = np.maximum(np.maximum.accumulate(agreed[start:]), self.now)
@@ -85,26 +97,7 @@ class Clock:
             self.now = agreed[start] = own[start]
         offsets = rows.times.clock - own
         self.now, self.offset = float(now[-1]), float(offsets[-1])
-        return Ticks(now, offsets, own, np.minimum(own, now + self._leap))
-
-    def _agreed(self, own: Floats) -> Floats:
-        """At each row, the latest time that can be reached without a leap from the median of the last few."""
-        earlier = self.recent[1 - self._window :]
-        missing = self._window - 1 - len(earlier)
-        times = np.concatenate([np.full(missing, NEVER), earlier, own])
-        self.recent = times[missing:][-self._window :]
-
-        leaps = np.cumsum(np.abs(np.diff(times, prepend=times[0])) > self._leap)
-        doubtful = np.flatnonzero(leaps[self._window - 1 :] > leaps[: len(own)])
-        windows = np.sort(sliding_window_view(times, self._window)[doubtful], axis=1)
-        upper = windows[:, self._window // 2 :]
-        reached = np.logical_and.accumulate(np.diff(upper, axis=1) <= self._leap, axis=1).sum(axis=1)
-        agreed = own.copy()
-        agreed[doubtful] = upper[np.arange(len(doubtful)), reached]
-        # The very first rows have too few before them, so the earliest of them will do.
-        unsettled = np.flatnonzero(agreed == NEVER)
-        agreed[unsettled] = np.where(windows == NEVER, np.inf, windows)[: len(unsettled)].min(axis=1)
-        return agreed
+        return Ticks(now, offsets, own, np.where(own > now + self._leap, now, own))
 
     def _set_back_at(self, rows: Timed, now: Floats) -> int | None:
         """The first row by which most groups have been behind the clock for long."""

@@ -22,26 +22,34 @@ EMPTY = -1.2345e-300  # stands for a missing value, which no single-precision nu
 class Repeats:
     """A recent row is new unless its fingerprint is known. An older one is new if it falls in a gap.
 
-    An old row at a time that has had its rows is a repeat, or else a clock has been set far back. If known
-    rows follow it, it was the top of an export that overlaps. If none do, it is counted as `unsure`.
+    An old row at a time that has had its rows is a repeat, or else a clock has been set far back.
+    It is passed over, and counted.
     """
 
     def __init__(self, cadence: Cadence, coverage: Coverage, memory: Mapping[str, Any] | None = None) -> None:
         self.coverage = coverage
-        self.unsure = 0
         steps = np.clip(KEPT_ROWS / max(len(cadence.active), 1), *KEPT_STEPS)
         self._memory_seconds = max(steps * cadence.step, SHORTEST_MEMORY)
         self._recent = np.zeros((0, 2))  # a fingerprint, and the later of its row's time and arrival
         self._horizon = NEVER  # every row since then has its fingerprint here
         self._last_blank = NEVER
+        self._was_sealed = False
         if memory is not None:
             stored = Stored(memory)
             self._recent = stored.array("recent", -1, 2)
             self._horizon, self._last_blank = stored.number("horizon"), stored.number("last_blank")
+        self._unsure, self._known, self._held = 0, 0, len(self._recent)
 
     def memory(self) -> dict[str, Any]:
         horizon, last_blank = np.array(self._horizon), np.array(self._last_blank)
         return {"recent": self._recent, "horizon": horizon, "last_blank": last_blank}
+
+    def passed_over(self) -> int:
+        """The old rows since this was last asked, unless the recent ones came again too, as in a long export."""
+        is_export = self._was_sealed or 2 * self._known >= max(self._held, 1)
+        count, self._was_sealed = 0 if is_export else self._unsure, False
+        self._unsure, self._known, self._held = 0, 0, len(self._recent)
+        return count
 
     def new(self, rows: Timed) -> Mask:
         """A blank row only shows that time has passed, so that it is still new when it is filled in."""
@@ -61,13 +69,10 @@ class Repeats:
 
         prints = _fingerprints(rows)
         known = np.isin(prints, self._recent[:, 0])
-        covered = self.coverage.covers(ids, instants)
-        known |= covered & self.coverage.is_sealed(ids, instants)
-        unsure = covered & ~known & (instants <= self._horizon)
-        if known.any():
-            self.unsure = int(np.count_nonzero(unsure[np.flatnonzero(known)[-1] :]))
-        else:
-            self.unsure += int(np.count_nonzero(unsure))
+        unmatchable = (instants <= self._horizon) | self.coverage.is_sealed(ids, instants)
+        unsure = ~known & unmatchable & self.coverage.covers(ids, instants)
+        self._known += int(np.count_nonzero(known))
+        self._unsure += int(np.count_nonzero(unsure))
         first_of_its_kind = np.zeros(len(rows), bool)
         first_of_its_kind[np.unique(prints, return_index=True)[1]] = True
         return first_of_its_kind & ~known & ~unsure
@@ -88,12 +93,12 @@ class Repeats:
     def seal(self) -> None:
         """For a model with other columns, by which the same rows have other fingerprints."""
         self.coverage.seal()
-        self._recent = self._recent[:0]
+        self._recent, self._was_sealed = self._recent[:0], True
 
     def regroup(self, now: float) -> None:
         """For a model with other groups. All that is known of them is how far the input had come."""
         self.coverage.forget_all(now)
-        self._recent, self._horizon = self._recent[:0], now
+        self._recent, self._horizon, self._was_sealed = self._recent[:0], now, True
 
 
 def _fingerprints(rows: Timed) -> Floats:

@@ -25,6 +25,7 @@ def follow_columns(
     """Brings `state`, which is (groups, columns), up to date. Gives each change with its column."""
     runs = reports.runs
     empty = np.isnan(values)
+    empty[reports.rows[ticks.credible[reports.rows] < reports.since]] = True  # an old value ends no silence
     troubled = empty.any(axis=0) | (state.status[runs.present] != REPORTING).any(axis=0)
     full = np.ix_(runs.present, ~troubled)
     state.filled[full], state.empties[full] = reports.since[runs.last, None], 0

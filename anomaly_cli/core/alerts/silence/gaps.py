@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from anomaly_cli.core.alerts.arrival.clock import Ticks
+from anomaly_cli.core.alerts.arrival.clock import LeadIn, Ticks
 from anomaly_cli.core.alerts.silence.patience import Patience
-from anomaly_cli.core.arrays import Floats
+from anomaly_cli.core.arrays import Floats, Mask
 from anomaly_cli.core.series.cadence import GAP_FACTOR
 from anomaly_cli.core.stored import Stored
 from anomaly_cli.core.times import HOUR, NEVER
@@ -59,34 +59,35 @@ class Gaps:
     def memory(self) -> dict[str, Any]:
         return {"recent": self._recent, "left_off": np.array(self._left_off)}
 
-    def follow(self, ticks: Ticks, before: float, earlier_rows: Floats, *, zoned: bool) -> list[Jump]:
-        """`before` is the clock before these rows, and `earlier_rows` are the times of the last few."""
-        starts = np.append(ticks.now[0] if before == NEVER else before, ticks.now[:-1])
+    def follow(self, ticks: Ticks, lead_in: LeadIn, *, zoned: bool) -> list[Jump]:
+        starts = np.append(ticks.now[0] if lead_in.now == NEVER else lead_in.now, ticks.now[:-1])
         moves = ticks.now - starts
         rows = np.flatnonzero(moves > self.limit.shortest)
         unusual = rows[~self._are_the_pace(starts[rows], ticks.now[rows])]
-        times = np.append(earlier_rows, ticks.own)
+        times = np.append(lead_in.times, ticks.own)
         jumps = []
         for row in np.union1d(unusual, np.flatnonzero(moves < 0)).tolist():
             start, end = float(starts[row]), float(ticks.now[row])
             if end < start:
                 self._left_off = start
                 jumps.append(Jump(row, start, end, None))
+            elif np.any(times[row : row + len(lead_in.times)] == NEVER):  # it is still finding the time
+                jumps.append(Jump(row, start, end, None))
             elif end > start + self.limit.wait(start + ticks.offsets[row]):
                 # The clock has waited for a few rows to agree, of which the first ended the gap.
-                last_few = times[row : row + len(earlier_rows) + 1] if len(earlier_rows) else times[: row + 1]
+                last_few = times[row : row + len(lead_in.times) + 1]
                 back = float(last_few[last_few > start + self.limit.shortest / GAP_FACTOR].min(initial=end))
                 jumps.append(self._gap(row, start, back, float(ticks.offsets[row]), zoned=zoned))
         return jumps
 
-    def _are_the_pace(self, starts: Floats, ends: Floats) -> Any:
+    def _are_the_pace(self, starts: Floats, ends: Floats) -> Mask:
         """Whether each follows two like it, with hardly a row between: the step has become longer."""
         starts, ends = np.append(self._recent[:, 0], starts), np.append(self._recent[:, 1], ends)
         self._recent = np.column_stack([starts[-2:], ends[-2:]])
         lengths = ends - starts
         close = starts[1:] - ends[:-1] <= self.limit.shortest
         alike = lengths[2:] <= GAP_FACTOR * np.minimum(lengths[1:-1], lengths[:-2])
-        return close[1:] & close[:-1] & alike & (not self.limit.fixed)
+        return np.asarray(close[1:] & close[:-1] & alike & (not self.limit.fixed))
 
     def _gap(self, row: int, start: float, end: float, offset: float, *, zoned: bool) -> Jump:
         if start < self._left_off <= end + self.limit.shortest:  # the rows in between came earlier

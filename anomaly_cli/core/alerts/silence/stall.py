@@ -8,9 +8,10 @@ import numpy as np
 
 from anomaly_cli.core.alerts.arrival.clock import are_times
 from anomaly_cli.core.alerts.silence.records import OUTCOMES, REPORTING
-from anomaly_cli.core.series.cadence import GAP_FACTOR
 from anomaly_cli.core.stored import require
 from anomaly_cli.core.times import NEVER
+
+ALIKE = 1.25  # of two deliveries in a rhythm, the longer covers at most this many times the other
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Stall:
     def delivered(self, wall_clock: float, now: float) -> None:
         """It takes two alike to make a rhythm, so one run that catches up on a week makes none."""
         span = max(now - self.reached, 0)
-        if max(span, self.span) <= GAP_FACTOR * min(span, self.span):
+        if max(span, self.span) <= ALIKE * min(span, self.span):
             self.rhythm = float(np.clip(wall_clock - self.grew, 0, span))
         else:
             self.rhythm = min(self.rhythm, span)
