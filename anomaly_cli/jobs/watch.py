@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import astuple, dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from anomaly_cli.tables.block import PROBLEMS_NAMED
 from anomaly_cli.tables.growing import Bookmark
 from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source
+
+if TYPE_CHECKING:
+    from anomaly_cli.tables.events.stream import Buckets
 
 SAVE_SECONDS = 5  # on a pipe, the state is saved this often, and after each line
 LONGEST_HOLD_SECONDS = 30  # of a busy pipe's rows that are out of order
@@ -64,20 +68,23 @@ class Watch:
         self._said: set[str] = set()  # warnings that are given once
         self._unsaved, self._saved_at = True, time.monotonic()
         self._problems_named = self._untimed = self._rows = 0
+        self._buckets: Buckets | None = None
         self.monitor: Monitor
 
     def run(self, sources: Sequence[Source]) -> Iterator[Update]:
         """The state is saved once the caller has had an update: a crash may repeat one, but loses none."""
         with state_file.locked(self._state) if self._state else nullcontext():
-            self._start()
+            self._start(sources)
             bookmarks = self._bookmarks if self._state else None
-            arrivals = Arrivals(sources, self._read_options, self._model.columns, bookmarks)
+            columns = self._model.columns
+            columns = columns.events.source if columns.events else columns
+            arrivals = Arrivals(sources, self._read_options, columns, bookmarks)
             if self._accepted:
                 yield self._noted(self.monitor.accept(self._accepted))
             yield from self._follow(arrivals, sources)
             grew = self.monitor.has_grown
             if self._state and (grew or not arrivals.failure):
-                yield self._noted(self.monitor.wait(time.time()))
+                yield self._wait()
             self._count_the_unjudged()
             if not arrivals.failure and arrivals.bookmarks != self._bookmarks:
                 self._bookmarks, self._unsaved = arrivals.bookmarks, True
@@ -96,7 +103,8 @@ class Watch:
                 held_since = time.monotonic()
             if arrival:
                 self._inspect(arrival)
-                yield from self._judge(backlog.add(arrival.rows, arrival.source))
+                for rows in self._rows_of(arrival):
+                    yield from self._judge(backlog.add(rows, arrival.source))
             if not is_live:
                 continue
             held_for = time.monotonic() - held_since
@@ -106,11 +114,26 @@ class Watch:
                 yield from self._judge(backlog.release_if_in_order())
             if backlog.is_empty:
                 yield from self._pause()
+        if self._buckets:
+            for buckets in self._buckets.finish(goes_on_at=time.time() if self._state else None):
+                yield from self._judge(backlog.add(buckets.whole, len(sources) - 1))
         yield from self._judge(backlog.release())
+
+    def _rows_of(self, arrival: Arrival) -> Iterable[Timed]:
+        """Its own rows or, if those are events, the buckets that they show to be over."""
+        if self._buckets is None:
+            return [arrival.rows]
+        return (buckets.whole for buckets in self._buckets.update(arrival.rows))
+
+    def _wait(self) -> Update:
+        """New events that end no bucket are growth too."""
+        grew = bool(self._buckets and self._buckets.take_growth())
+        self._unsaved |= grew
+        return self._noted(self.monitor.wait(time.time(), grew=grew))
 
     def _pause(self) -> Iterator[Update]:
         """A pipe has no more rows for now."""
-        yield self._noted(self.monitor.wait(time.time()))
+        yield self._wait()
         if time.monotonic() > self._saved_at + SAVE_SECONDS:
             self._count_the_unjudged()
             self._save()
@@ -138,7 +161,7 @@ class Watch:
             self._say_once(
                 f"the model has no column {listed([name])}, so it is not watched. Fit it again to add it."
             )
-        if not arrival.problems or self.monitor.has_had(arrival.after_problems).any():
+        if not arrival.problems or (not self._buckets and self.monitor.has_had(arrival.after_problems).any()):
             return
         self.unreadable = True
         if not self._read_options.skip_bad_rows:
@@ -158,11 +181,21 @@ class Watch:
                 f"passed over {count(unsure, 'old row')}, from times whose rows were judged before. "
                 "If they are no repeats, a clock has been set back."
             )
+        for note in self._buckets.take_notes() if self._buckets else ():
+            self._alert(note)
         if self._untimed > self._rows / 2:
             self._warn(f"{count(self._untimed, 'row')} had no usable time. See --time-format.")
         self._untimed = self._rows = 0
 
-    def _start(self) -> None:
+    def _start(self, sources: Sequence[Source]) -> None:
+        if self._model.columns.events:
+            from anomaly_cli.tables.events.stream import Buckets
+
+            live = any(source.is_stream for source in sources)
+            unsorted = len(sources) > 1 and not live
+            self._buckets = Buckets(
+                self._model.columns, self._model.group_names, live=live, unsorted=unsorted
+            )
         if self._state:
             state_file.load(self._state, self._recall)
         if not hasattr(self, "monitor"):
@@ -182,6 +215,8 @@ class Watch:
         for mark in self._bookmarks.values():
             require(all(type(part) is int and 0 <= part < 1 << 40 for part in astuple(mark)), "bookmarks")
             require(mark.header <= mark.top <= mark.offset, "bookmarks")
+        if self._buckets and "buckets" in memory:
+            self._buckets.recall(Stored(memory["buckets"]))
         if "said" in memory:
             self._said = set(Stored(memory["said"]).texts("warnings"))
         if "accepted" in memory:
@@ -192,5 +227,7 @@ class Watch:
         if self._state and self._unsaved:
             logs = {name: astuple(mark) for name, mark in self._bookmarks.items()}
             own: Memory = {"logs": logs, "said": {"warnings": sorted(self._said)}}
+            if self._buckets:
+                own = {**own, "buckets": self._buckets.memory()}
             state_file.save({**own, **self.monitor.memory()}, self._state)
         self._unsaved, self._saved_at = False, time.monotonic()
