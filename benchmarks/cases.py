@@ -5,6 +5,9 @@ FIT = "anomaly fit -q -o m.npz"
 MULTIVARIATE = f"{FIT} --model multivariate"
 SCORE = "anomaly score -q m.npz"
 FLEET, METRIC, APPENDED = "fleet-2000000-5.csv", "metric-100000-1.csv", "appended-50-5.csv"
+SWARM, RAGGED = "swarm-2000000-5.csv", "ragged-2000000-5.csv"
+SHOPS, REQUESTS = "shops-182600-100.csv", "requests-10000000-4.csv"
+BY_THE_MINUTE = "--every 1m --measure 'count,share(status>=500),p95(seconds)'"
 WATCH = "cp old.state new.state; anomaly watch m.npz --state new.state"
 
 
@@ -34,6 +37,30 @@ PEERS = [
         f"{FIT} {FLEET} && {SCORE} {FLEET}",
         f"peer fit_series {FLEET} && peer score_series {FLEET}",
         "same_rows",
+    ),
+    (
+        "series `fit` and `score`: 1,000 hosts out of step, each missing 5%",
+        "ours, in step",
+        "",
+        f"{FIT} {RAGGED} && {SCORE} {RAGGED}",
+        f"{FIT} {SWARM} && {SCORE} {SWARM}",
+        "nothing",
+    ),
+    (
+        "series `fit` and `score`: 100 daily series of five years",
+        "Prophet",
+        "",
+        f"{FIT} {SHOPS} && {SCORE} {SHOPS}",
+        f"peer prophet {SHOPS}",
+        "same_rows",
+    ),
+    (
+        "`score`, 10M events by the minute",
+        "`read_csv` and `resample`",
+        f"{FIT} {REQUESTS} {BY_THE_MINUTE}",
+        f"{SCORE} {REQUESTS}",
+        f"peer resample {REQUESTS}",
+        "same_buckets",
     ),
     *(
         (
@@ -172,7 +199,15 @@ SHAPES = [
 # Title, set-up and command.
 SCALE = [
     ("`anomaly --help`", "", "anomaly --help"),
-    ("`python -c 'import click'`", "", "python -c 'import click'"),
+    ("`python -c 'import numpy'`", "", "python -c 'import numpy'"),
+    (
+        "`status`, 50 hosts",
+        f"{FIT} {FLEET}; rm -f old.state; anomaly watch m.npz {APPENDED} --state old.state",
+        "anomaly status old.state",
+    ),
+    ("`fit --every`, 10M events", "", f"{FIT} {REQUESTS} {BY_THE_MINUTE}"),
+    ("`fit --every` with the default measures, 10M events", "", f"{FIT} {REQUESTS} --every 1m"),
+    ("`watch`, 10M events", "", f"anomaly watch m.npz {REQUESTS}"),
     *(
         case
         for rows in (2, 20)
@@ -191,8 +226,7 @@ SCALE = [
             ("50 hosts, 2M rows", FLEET),
             ("50 hosts, 20M rows", "fleet-20000000-5.csv"),
             ("50 hosts, 2M rows in 1,000 files", "minutes-2000000-5/*"),
-            ("1,000 hosts, 2M rows", "swarm-2000000-5.csv"),
-            ("1,000 hosts that each miss 5% of those", "ragged-2000000-5.csv"),
+            ("1,000 hosts, 2M rows", SWARM),
         )
         for case in (
             (f"series `fit`, {title}", "", f"{FIT} {table}"),

@@ -36,17 +36,43 @@ def frame(kind, rows, width, random):
     return table.with_columns(label=pl.Series(odd.astype(int))) if kind == "labelled" else table
 
 
-def series(rows, width, hosts, random, first=0):
+def series(rows, width, hosts, random, first=0, staggered=False):
     """A row a minute from each host, with a daily pattern. It starts at row `first` of an endless log."""
     minute, host = np.divmod(np.arange(first, first + rows), hosts)
     sizes = np.random.default_rng(0).uniform(5, 30, (hosts, width))[host]
     values = 100 + sizes * np.sin(2 * np.pi * minute / 1440)[:, None] + random.normal(size=(rows, width))
-    times = pl.Series(np.datetime64("2026-01-05", "ms") + minute * 60_000).dt.strftime("%Y-%m-%dT%H:%M:%S")
+    times = stamps(60 * minute + (60 * host // hosts if staggered else 0))
     table = pl.DataFrame({"timestamp": times, "host": pl.Series(host)}).with_columns(
         host=pl.format("web-{}", "host")
     )
     table = table.hstack(pl.DataFrame(values.round(2), schema=[f"m{at}" for at in range(width)]))
     return table if hosts > 1 else table.drop("host")
+
+
+def stamps(seconds):
+    return pl.Series(np.datetime64("2026-01-05", "ms") + seconds * 1000).dt.strftime("%Y-%m-%dT%H:%M:%S")
+
+
+def shops(rows, count, random):
+    """The daily sales of each shop, with a week, a year and growth."""
+    day, shop = np.divmod(np.arange(rows), count)
+    level = random.uniform(500, 5000, count)[shop] * (1 + day / 3650)
+    seasons = np.where(day % 7 >= 5, 0.6, 1) * (1 + 0.2 * np.sin(2 * np.pi * day / 365.25))
+    sales = (level * seasons * random.lognormal(0, 0.04, rows)).round()
+    days = pl.Series(np.datetime64("2021-01-04") + day)
+    return pl.DataFrame({"date": days, "shop": pl.Series(shop).cast(str).str.pad_start(4, "s"), "sales": sales})
+
+
+def requests(rows, random):
+    """Four weeks of a web server's log."""
+    return pl.DataFrame(
+        {
+            "timestamp": stamps(np.sort(random.integers(0, 28 * 86_400, rows))),
+            "status": random.choice([200, 304, 404, 500], rows, p=[0.9, 0.06, 0.03, 0.01]),
+            "seconds": random.lognormal(-2, 0.7, rows).round(3),
+            "bytes": random.lognormal(8, 1, rows).astype(int),
+        }
+    )
 
 
 def write(path):
@@ -57,6 +83,9 @@ def write(path):
         for number, table in enumerate(series(rows, width, 50, random).iter_slices(rows // 1000)):
             table.write_csv(path / f"{number:04}.csv")
         return
+    if kind in ("shops", "requests"):
+        (shops(rows, width, random) if kind == "shops" else requests(rows, random)).write_csv(path)
+        return
     if kind == "dashes":
         lines = frame(kind, rows, width, random).write_ndjson().splitlines(keepends=True)
         lines[::100] = ['{"m0":"-",' + line.partition(",")[2] for line in lines[::100]]
@@ -65,7 +94,8 @@ def write(path):
     if kind in HOSTS:  # the series
         first = 2_000_000 * (kind == "appended")
         for start in range(0, rows, CHUNK_CELLS // width):
-            table = series(min(rows - start, CHUNK_CELLS // width), width, HOSTS[kind], random, first + start)
+            count = min(rows - start, CHUNK_CELLS // width)
+            table = series(count, width, HOSTS[kind], random, first + start, staggered=kind == "ragged")
             table = table[random.permutation(len(table))] if kind == "shuffled" else table
             table = table.filter(random.random(len(table)) > 0.05) if kind == "ragged" else table
             with path.open("ab") as file:

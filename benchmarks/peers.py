@@ -146,6 +146,55 @@ def holt_winters(table):
     write_z_scores(frame, abs(left / left.std()))
 
 
+def prophet_forecast(history, days):
+    """With the holidays of the US, and in proportion to the level."""
+    import logging
+
+    from prophet import Prophet
+
+    logging.disable(logging.WARNING)
+    model = Prophet(seasonality_mode="multiplicative", uncertainty_samples=0).add_country_holidays("US")
+    return model.fit(history).predict(days)["yhat"].to_numpy()
+
+
+def prophet(table):
+    import pandas as pd
+
+    frame = pd.read_csv(table)
+    left = pd.Series(0.0, frame.index)
+    for _, shop in frame.rename(columns={"date": "ds", "sales": "y"}).groupby("shop"):
+        errors = shop["y"] - prophet_forecast(shop, shop[["ds"]])
+        left[shop.index] = errors / errors.std()
+    write_z_scores(frame, left.abs())
+
+
+def resample(table):
+    import pandas as pd
+
+    frame = pd.read_csv(table, parse_dates=["timestamp"])
+    minutes = frame.assign(failed=frame["status"] >= 500).resample("1min", on="timestamp")
+    measures = {
+        "count": minutes.size(),
+        "share(status>=500)": minutes["failed"].mean(),
+        "p95(seconds)": minutes["seconds"].quantile(0.95),
+    }
+    pd.DataFrame(measures).to_csv(sys.stdout)
+
+
+def same_buckets():
+    import numpy as np
+    import pandas as pd
+
+    ours, theirs = (pd.read_csv(name, index_col=0) for name in ("ours.out", "peer.out"))
+    exact = ["count", "share(status>=500)"]
+    np.testing.assert_allclose(ours[exact], theirs[exact], rtol=1e-3)
+    assert (ours["p95(seconds)"] / theirs["p95(seconds)"] - 1).abs().median() < 0.02
+
+
+def nothing():
+    """The two sides have different inputs."""
+
+
 def nothing_to_report():
     assert not Path("ours.out").read_text()
 

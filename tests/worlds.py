@@ -61,4 +61,4 @@ def watched(anomaly, table, options=""):
 
 
 def story(events):
-    return [event["outcome"] or "opened" for event in events]
+    return [event["outcome"] or event["event"] for event in events if event["event"] != "ongoing"]

@@ -19,9 +19,11 @@ from anomaly_cli.core.times import DAY
 
 UNIT_IN_SPREADS = 0.71  # of Gaussian noise: its 90th percentile over its 98th
 # The arrays of a profile, by what their values may be.
-POSITIVE = ("step", "longest_step", "resolution", "unit", "jitter", "inner", "band", "outlier")
-POSITIVE_OR_INFINITE = ("stuck_after", "scales")
-FINITE = ("spike", "counter", "typical", "value_range", "level_range", "period", "slopes", "relations")
+UNITS = ("resolution", "unit", "jitter", "local_unit", "error_unit", "swing", "wander")
+POSITIVE = (*UNITS, "step", "longest_step", "band", "outlier", "gross", "tail")
+POSITIVE_OR_INFINITE = ("stuck_after", "spans")
+FORECASTS = ("period", "slopes", "relations", "shapes", "middles")
+FINITE = (*FORECASTS, "spike", "counter", "typical", "value_range", "level_range")
 PROFILE = (*POSITIVE, *POSITIVE_OR_INFINITE, *FINITE, "resting")
 
 
@@ -95,6 +97,7 @@ def _checked(profile: Profile, groups: int, width: int) -> Profile:
             require((array > 1 / LARGEST).all(), name)
         if name in (*POSITIVE, *FINITE):
             require((np.abs(array) < (np.inf if name == "typical" else LARGEST)).all(), name)
+    require((profile.tail[:, 0] < profile.tail[:, 1]).all(), "tail")
     require(((profile.period >= 0) & (profile.period < 100_000)).all(), "period")
     return profile
 

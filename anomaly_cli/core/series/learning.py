@@ -10,10 +10,10 @@ from anomaly_cli.core.columns import HUGE, Columns
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.series.cadence import Cadence
 from anomaly_cli.core.series.detector import readings
-from anomaly_cli.core.series.detector.dependence import any_depends
+from anomaly_cli.core.series.dependence import any_depends
 from anomaly_cli.core.series.detector.memory import KEPT_PEAKS, Memory
 from anomaly_cli.core.series.detector.profile import BLOCK, RECENT_LAGS, Pace, Profile
-from anomaly_cli.core.series.detector.residuals import residuals_of
+from anomaly_cli.core.series.detector.deviations import residuals_of
 from anomaly_cli.core.series.detector.training import trained
 from anomaly_cli.core.series.expectation import Expectation, Expected, learn_expectation
 from anomaly_cli.core.series.history import History
@@ -158,7 +158,7 @@ def _train(
     read, profile = training.memory, training.profile
     memory = Memory.blank(*shape[:2], pace)
     memory = replace(
-        memory, profile=panel.groups, value=read.value, repeats=read.repeats, reading=read.reading
+        memory, profile=panel.groups, last_value=read.last_value, repeats=read.repeats, reading=read.reading
     )
     with np.errstate(all="ignore"):
         np.setbufsize(512)

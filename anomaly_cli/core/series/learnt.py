@@ -40,7 +40,7 @@ class Series:
 
     def identified(self) -> "Series":
         checksum = zlib.crc32(json.dumps([self.names, self.span]).encode())
-        for array in (self.profile.typical, self.profile.unit, self.profile.scales):
+        for array in (self.profile.typical, self.profile.unit, self.profile.spans):
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
         return replace(self, fit_id=checksum)
 

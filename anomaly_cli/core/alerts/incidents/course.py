@@ -56,7 +56,9 @@ class Course:
 
     def renewed(self) -> "Course":
         """With the same reference, and no past."""
-        return Course(self.offset, self.first_width, self.width, self.reference, recent=self.recent, lately=self.lately)
+        return Course(
+            self.offset, self.first_width, self.width, self.reference, recent=self.recent, lately=self.lately
+        )
 
     def _find_reference(self, cell: Cell) -> None:
         own_width = _width(cell, self.side or cell.observed - cell.expected)

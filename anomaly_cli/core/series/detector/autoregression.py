@@ -9,34 +9,33 @@ from anomaly_cli.core.series.windows import Array, quantile
 
 ROWS_FOR_A_SLOPE = 12  # the usual rule for a regression. A short history gets fewer lags
 FITTED_ROWS = 2048
-BOUND = 50  # units. A wild value must not make the forecasts after it wilder still
 
 
-def errors(deviations: Array, rows: int, slopes: Array, period: Ints) -> Array:
+def errors(values: Array, rows: int, slopes: Array, period: Ints) -> Array:
     """For the last `rows`."""
-    deviations = deviations.clip(-BOUND, BOUND)
-    left = deviations[..., -rows:].copy()
-    for at, earlier in enumerate(_lagged(deviations, rows, period)):
-        left -= slopes[..., at, None] * earlier
+    left = values[..., -rows:].copy()
+    term = np.empty_like(left)
+    for at, earlier in enumerate(_lagged(values, rows, period)):
+        left -= np.multiply(slopes[..., at, None], earlier, out=term)
     return left
 
 
-def _lagged(deviations: Array, rows: int, period: Ints) -> list[Array]:
-    lagged = [deviations[..., -rows - lag : -lag] for lag in range(1, RECENT_LAGS + 1)]
+def _lagged(values: Array, rows: int, period: Ints) -> list[Array]:
+    lagged = [values[..., -rows - lag : -lag] for lag in range(1, RECENT_LAGS + 1)]
     if period.any():
         groups, features = np.indices(period.shape)
-        starts = deviations.shape[-1] - rows - 1 - np.maximum(period, CYCLE_LAGS)
-        back = sliding_window_view(deviations, rows + CYCLE_LAGS - 1, axis=-1)[groups, features, starts]
+        starts = values.shape[-1] - rows - 1 - np.maximum(period, CYCLE_LAGS)
+        back = sliding_window_view(values, rows + CYCLE_LAGS - 1, axis=-1)[groups, features, starts]
         lagged += [back[..., lag : lag + rows] for lag in range(CYCLE_LAGS)]
     return lagged
 
 
-def fit(deviations: Array, present: Array, period: Ints) -> Array:
+def fit(values: Array, present: Array, period: Ints) -> Array:
     """Least squares, and then again with Cauchy's weights. `present` marks the last rows that may be used."""
-    deviations, rows = deviations.clip(-BOUND, BOUND), present.shape[-1]
+    rows = present.shape[-1]
     every = -(-rows // FITTED_ROWS)
-    past = np.stack([each[..., ::every] for each in _lagged(deviations, rows, period)], axis=-2, dtype=float)
-    now, present = deviations[..., -rows::every], present[..., ::every]
+    past = np.stack([each[..., ::every] for each in _lagged(values, rows, period)], axis=-2, dtype=float)
+    now, present = values[..., -rows::every], present[..., ::every]
     lags = np.arange(past.shape[-2])
     affordable = np.maximum(present.sum(axis=-1, keepdims=True) // ROWS_FOR_A_SLOPE, 2)
     past[(lags >= affordable) | ((lags >= RECENT_LAGS) & (period[..., None] == 0))] = 0

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.columns import Columns
-from anomaly_cli.core.series.detector import readings, rules, stages, statistics
+from anomaly_cli.core.series.detector import readings, rules, scores, statistics
+from anomaly_cli.core.series.detector.deviations import Residuals, deviations_of, residuals_of
 from anomaly_cli.core.series.detector.memory import Memory
 from anomaly_cli.core.series.detector.profile import BLOCK, Profile
-from anomaly_cli.core.series.detector.residuals import Residuals, residuals_of
-from anomaly_cli.core.series.detector.scores import FLAGGED
 from anomaly_cli.core.series.detector.statistics import LOUD
 from anomaly_cli.core.series.expectation import Expected
 from anomaly_cli.core.series.forecasts import Cells, Judged
@@ -20,43 +19,40 @@ from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.times import WEEK
 
 
-def follow(panel: Panel, series: Series, columns: Columns, memory: Memory, *, detail: bool) -> Judged:
+def follow(read: Panel, series: Series, columns: Columns, memory: Memory, *, detail: bool) -> Judged:
     """The memory moves on. Without `detail` there are only scores, and it is no longer fit for more."""
-    profile, pace, starts = series.profile[panel.groups], series.pace, memory.rows % BLOCK
-    first_instants = panel.times.instants[np.arange(len(starts)), starts]
-    follows_on = np.abs(first_instants - memory.instant) < pace.settling * profile.step / 4
-    gaps = readings.gaps(panel, starts, profile.longest_step, memory)
-    repeats = readings.repeats(panel, starts, memory)
-    rates = readings.with_rates(panel, profile.counter, profile.longest_step, memory.reading)
-    read, panel = panel.values, replace(panel, values=rates)
+    profile, pace, starts = series.profile[read.groups], series.pace, memory.rows % BLOCK
+    cold = _cold_starts(read, starts, pace.settling * profile.step / 4, memory)
+    gaps = readings.gaps(read, starts, profile.longest_step, memory)
+    panel = replace(read, values=readings.with_rates(read, profile.counter, profile.longest_step, memory.reading))
 
+    # What was expected.
     scaled = series.expectation.scaled(panel.groups, panel.times, panel.values)
     expected = _expected(panel, scaled, series, profile)
     rows = residuals_of(panel, scaled, expected, gaps, series.expectation, profile.typical, columns)
-    _start_cold(rows, starts, np.flatnonzero(memory.unused & ~follows_on), memory)
-    repeats[~_may_be_stuck(read, scaled, repeats, profile)] = 0
+    _start_cold(rows, starts, cold, memory)
+    repeats = _suspect_repeats(read.values, scaled, readings.repeats(read, starts, memory), profile)
     stuck = rules.stuck(repeats, profile.stuck_after)
     rows.residuals[stuck > 1] = np.nan  # it tells nothing of the level
     rows = rows.widened(profile.unit).after_the_waiting(memory)
 
-    found = stages.deviations(rows, profile, memory, pace, columns)
-    sizes = statistics.sizes(found.with_tail, scaled.shape[-1], profile, memory, rows.blocks)
-    judged = stages.judgement(rows, found, sizes, profile, memory)
+    # Statistics of what is left, and a score.
+    found = deviations_of(rows, profile, memory, pace, columns)
+    sizes = statistics.sizes(found, profile, memory, rows.blocks)
+    judged = scores.judge(rows, found, statistics.mean_size(sizes, profile), profile, memory)
     worst_stuck = stuck.max(axis=1)
-    scores = np.maximum(judged.scores, np.where(worst_stuck > 1, FLAGGED * (1 + worst_stuck), 0))
+    stuck_scores = np.where(worst_stuck > 1, scores.FLAGGED * (1 + worst_stuck), 0)
+
     cells = None
     if detail:
-        severities = stages.severities(rows, found, judged, profile, memory, pace, columns.sides)
-        severity, rule = rules.worst(
-            [*severities, stuck], np.where(found.missing, 0, np.abs(found.own)) / profile.outlier[..., None]
-        )
+        by_rule = rules.severities(rows, found, judged, profile, memory, pace, columns.sides)
+        severity, rule = rules.worst([*by_rule, stuck], found.distances / profile.outlier[..., None])
+        band = found.unit * profile.band[..., None]
         standing = repeats * rules.STUCK > profile.stuck_after[..., None]
-        centre, band = expected.centre + found.level, found.unit * profile.band[..., None]
-        bounds = (centre, centre - band, centre + band, np.broadcast_to(expected.centre, centre.shape))
         cells = Cells(
-            read,
-            panel.values,
-            *(series.expectation.unscaled(panel.groups, panel.times, each) for each in bounds),
+            reading=read.values,
+            value=panel.values,
+            **_bounds(panel, series, expected.centre, found.level, band),
             residuals=np.where(found.missing, np.nan, found.own),
             blame=np.where(stuck > 1, np.inf, judged.blame),
             severity=severity,
@@ -66,14 +62,29 @@ def follow(panel: Panel, series: Series, columns: Columns, memory: Memory, *, de
         )
     memory.rows[:] += panel.lengths - starts
     memory.unused[:] = False
-    return Judged(scores, panel.groups[:, None], profile.step[:, None], cells)
+    row_scores = np.maximum(judged.scores(profile), stuck_scores)
+    return Judged(row_scores, panel.groups[:, None], profile.step[:, None], cells)
 
 
-def _may_be_stuck(read: Floats, scaled: Array, repeats: Array, profile: Profile) -> Mask:
+def _bounds(panel: Panel, series: Series, pattern: Array, level: Array, band: Array) -> dict[str, Floats]:
+    """In the features' own units."""
+    centre = pattern + level
+    scaled = {
+        "expected": centre,
+        "low": centre - band,
+        "high": centre + band,
+        "baseline": np.broadcast_to(pattern, centre.shape),
+    }
+    return {name: series.expectation.unscaled(panel.groups, panel.times, each) for name, each in scaled.items()}
+
+
+def _suspect_repeats(read: Floats, scaled: Array, repeats: Array, profile: Profile) -> Array:
     """A value far from the usual ones is an outage instead. After a week, the column is switched off."""
-    low, high = (profile.value_range + profile.unit[..., None] * np.float32([-LOUD, LOUD])).transpose(2, 0, 1)
-    usual = (scaled >= low[..., None]) & (scaled <= high[..., None]) & (read != profile.resting[..., None])
-    return np.asarray(usual & (repeats < (WEEK / profile.step[:, None, None]).clip(0, 1e9).astype(np.int32)))
+    low = profile.value_range[..., :1] - LOUD * profile.unit[..., None]
+    high = profile.value_range[..., 1:] + LOUD * profile.unit[..., None]
+    is_usual = (scaled >= low) & (scaled <= high) & (read != profile.resting[..., None])
+    rows_a_week = (WEEK / profile.step[:, None, None]).clip(0, 1e9).astype(np.int32)
+    return np.asarray(repeats * (is_usual & (repeats < rows_a_week)))
 
 
 def _expected(panel: Panel, scaled: Array, series: Series, profile: Profile) -> Expected:
@@ -87,8 +98,15 @@ def _expected(panel: Panel, scaled: Array, series: Series, profile: Profile) -> 
     return Expected(np.where(untimed, nearest, expected.centre), np.where(untimed, 1, expected.spread))
 
 
+def _cold_starts(panel: Panel, starts: Ints, longest_pause: Floats, memory: Memory) -> Ints:
+    """The lines whose first rows after training do not go on from it."""
+    first_instants = panel.times.instants[np.arange(len(starts)), starts]
+    follows_on = np.abs(first_instants - memory.instant) < longest_pause
+    return np.flatnonzero(memory.unused & ~follows_on)
+
+
 def _start_cold(rows: Residuals, starts: Ints, cold: Ints, memory: Memory) -> None:
-    """These do not go on from their training. Take the first row's word for the level, if it is a known one."""
+    """Take the first row's word for the level, if it is a known one."""
     first = rows.residuals[cold, :, starts[cold]]
     level = np.nan_to_num(first).clip(memory.level_range[cold, :, 0], memory.level_range[cold, :, 1])
     is_new = memory.trusted_from[cold] > memory.rows[cold]

@@ -11,6 +11,8 @@ from anomaly_cli.core.arrays import Ints
 from anomaly_cli.core.series.detector.profile import BLOCK, Pace
 from anomaly_cli.core.series.windows import Array, continued, in_blocks, median, nearer_zero, zero_filled
 
+NOISIER = 2.0  # times the noise of training. Up to that, a change in it may be chance
+
 
 def stretch_medians(residuals: Array, remembered: Array, blocks: Ints, pace: Pace) -> Array:
     """The remembered medians, followed by the new ones. Each group has finished so many `blocks`."""
@@ -47,4 +49,5 @@ def block_jitters(residuals: Array) -> Array:
 def noise(jitters: Array, usual: Array, remembered: Array, blocks: Ints) -> Array:
     """For each row, how many times as noisy as in training the blocks before it were. It is at least 1."""
     windows = sliding_window_view(continued(remembered, jitters, blocks)[..., :-1], remembered.shape[-1], -1)
-    return np.repeat(np.fmax(median(windows) / usual[..., None], 1), BLOCK, axis=-1)
+    ratios = median(windows) / usual[..., None]
+    return np.repeat(np.where(ratios > NOISIER, ratios, 1), BLOCK, axis=-1)

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from anomaly_cli.core.arrays import Ints
-from anomaly_cli.core.series.detector.profile import BLOCK, LONGEST_WINDOW, ByGroup, Pace
+from anomaly_cli.core.series.detector.profile import BLOCK, KEPT_SHAPES, LONGEST_WINDOW, SHAPE_ROWS, ByGroup, Pace
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import require
 
-KEPT_PEAKS = 300  # blocks: about a week of minutes, or a month at steps of five
-KEPT_SHAPES, SHAPE_ROWS = 64, 4  # each costs time in every row, and more gain little
+KEPT_PEAKS = 600  # blocks: about two weeks of minutes, or two months at steps of five
 RECORD_WINDOWS = (1, 8, LONGEST_WINDOW)
 LARGEST = 1e15  # of a stored number in single precision, so that its square is finite
 
@@ -28,11 +27,9 @@ class Memory(ByGroup):
     # As of the last row.
     instant: Array
     interval: Array
-    value: Array
+    last_value: Array
     repeats: Array
-    reading: (
-        Array  # (groups, features, 3): a counter's last total, its time, and the time since the one before
-    )
+    reading: Array  # (groups, features, 3): a counter's last total, its time, and the interval before it
     # The rows of the unfinished block, which are gone through again with the next ones.
     waiting: Array  # (groups, 3, features, rows): scaled values, residuals and spreads
     waiting_gaps: Array
@@ -40,10 +37,11 @@ class Memory(ByGroup):
     medians: Array  # of the residuals, in stretches
     jitters: Array  # in blocks
     deviations: Array
+    values: Array
     gaps: Array
     shapes: Array
     peaks: Array  # of the row's statistic, in blocks
-    references: Array  # (groups, 2, blocks): the median peak and the usual peak
+    usual_peaks: Array  # as they stood in the blocks of the last day
     scaled: Array
     records: Array  # (groups, 2 × windows, features, 1): the highest means, and the lowest negated
     farthest: Array  # (groups, 2, features, 1): the deviations of the two worst blocks
@@ -64,7 +62,7 @@ class Memory(ByGroup):
             level_range=zeros(width, 2),
             instant=unknown(kind=float),
             interval=unknown(kind=float),
-            value=unknown(width, kind=float),
+            last_value=unknown(width, kind=float),
             repeats=zeros(width, kind=np.int32),
             reading=unknown(width, 3, kind=float),
             waiting=unknown(3, width, BLOCK),
@@ -72,10 +70,11 @@ class Memory(ByGroup):
             medians=unknown(width, pace.level_stretches),
             jitters=unknown(width, 2 * pace.settling_blocks + 1),
             deviations=zeros(width, pace.tail),
+            values=zeros(width, pace.tail),
             gaps=zeros(LONGEST_WINDOW, kind=bool),
             shapes=zeros(width, SHAPE_ROWS, KEPT_SHAPES),
             peaks=unknown(KEPT_PEAKS),
-            references=unknown(2, pace.settling_blocks),
+            usual_peaks=unknown(pace.settling_blocks),
             scaled=unknown(width, LONGEST_WINDOW),
             records=unknown(2 * len(RECORD_WINDOWS), width, 1),
             farthest=zeros(2, width, 1),
@@ -103,9 +102,9 @@ class Memory(ByGroup):
                 array[..., -kept:] = part[..., -kept:]
         for counts in (memory.profile, memory.rows, memory.trusted_from, memory.repeats):
             require(((counts >= 0) & (counts < LARGEST)).all(), "counts")
-        for numbers in (memory.deviations, memory.shapes, memory.farthest, memory.level_range):
+        for numbers in (memory.deviations, memory.values, memory.shapes, memory.farthest, memory.level_range):
             require(np.isfinite(numbers).all(), "memory")
         return memory
 
 
-_RECENT = {"medians", "jitters", "deviations", "gaps", "shapes", "peaks", "references", "scaled"}
+_RECENT = {"medians", "jitters", "deviations", "values", "gaps", "shapes", "peaks", "usual_peaks", "scaled"}

@@ -17,12 +17,10 @@ SETTLING_ROWS = (96, 1440)
 # Daily and coarser figures move on too fast for that, so there it takes two weeks, or this many rows.
 SLOW_SETTLING, FEWEST_SETTLING_ROWS = 2 * WEEK, 5
 
-
-RECENT_LAGS, CYCLE_LAGS = (
-    BLOCK // 2,
-    3,
-)  # of the autoregression. The latter are a period back, give or take a row
+# Of the autoregression. The latter are a period back, give or take a row.
+RECENT_LAGS, CYCLE_LAGS = BLOCK // 2, 3
 LAGS = RECENT_LAGS + CYCLE_LAGS
+KEPT_SHAPES, SHAPE_ROWS = 64, 4  # each costs time in every row, and more gain little
 MOST_RELATED = 64  # features. The work grows with their square
 
 
@@ -36,7 +34,8 @@ STATISTICS = (
     *(Statistic("local deviation", rows) for rows in (1, 4)),
     Statistic("jump", 1),
     *(Statistic("forecast error", rows) for rows in (1, 8, BLOCK)),
-    Statistic("novelty", 1),
+    Statistic("new deviation", 1),
+    Statistic("new value", 1),
     Statistic("broken relation", 4),
 )
 
@@ -52,6 +51,11 @@ class Pace:
     def of(cls, step: float, longest_period: int = 0) -> "Pace":
         rows = min(np.clip(DAY / step, *SETTLING_ROWS), max(SLOW_SETTLING / step, FEWEST_SETTLING_ROWS))
         return cls(int(rows), longest_period)
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether rows are days, or longer."""
+        return self.settling < BLOCK
 
     @property
     def stretch(self) -> int:
@@ -105,39 +109,44 @@ class Profile(ByGroup):
     level_range: Array  # (groups, features, 2): the lowest level and the highest
     period: Array  # in rows, of a cycle that follows no clock; or 0
     slopes: Array  # (groups, features, lags): of the autoregression
-    relations: (
-        Array  # (groups, features, features): takes from each what the others predict. Empty if too many
-    )
+    relations: Array  # (groups, features, features): takes off what the others predict. Empty if too many
     # The rest are in units.
-    inner: Array  # (groups, features, 2): the usual size of a local deviation, and of a forecast error
-    spike: Array
+    local_unit: Array  # the usual size of a deviation from the last few rows
+    error_unit: Array  # of the autoregression's error
+    swing: Array  # of the values, with their patterns
+    wander: Array  # of the longest mean of deviations
     band: Array  # 99% of the deviations are within this
     outlier: Array  # a deviation beyond this may open an incident by itself
-    scales: Array  # (groups, features, statistics): the usual size of each
+    gross: Array  # and one beyond this always does
+    spike: Array  # the tallest brief one
+    shapes: Array  # (groups, features, rows of a shape, shapes): some that the values had
+    middles: Array  # (groups, features, statistics): the median size of each
+    spans: Array  # from that to its usual size. Infinite if it is not used
+    tail: Array  # (groups, 2): the ratios that score 1 and 2
 
     @classmethod
     def blank(cls, groups: int, width: int) -> "Profile":
-        def ones(*shape: int, kind: type = np.float32) -> Array:
-            return np.ones((groups, *shape), kind)
+        def filled(value: float, *shape: int, kind: type = np.float32) -> Array:
+            return np.full((groups, *shape), value, kind)
 
+        related = width if 1 < width <= MOST_RELATED else 0
+        sizes = "resolution", "unit", "jitter", "local_unit", "error_unit", "swing", "wander"
+        bounds = "band", "outlier", "gross", "spike"
         return cls(
-            step=ones(kind=float),
-            longest_step=ones(kind=float),
-            counter=~ones(width, kind=bool),
-            typical=ones(width, kind=float),
-            resting=np.nan * ones(width, kind=float),
-            stuck_after=np.inf * ones(width),
-            resolution=ones(width),
-            unit=ones(width),
-            jitter=ones(width),
-            value_range=ones(width, 2),
-            level_range=ones(width, 2),
-            period=0 * ones(width, kind=int),
-            slopes=0 * ones(width, LAGS),
-            relations=0 * ones(*[width if 1 < width <= MOST_RELATED else 0] * 2),
-            inner=ones(width, 2),
-            band=ones(width),
-            spike=0*ones(width),
-            outlier=ones(width),
-            scales=ones(width, len(STATISTICS)),
+            step=filled(1, kind=float),
+            longest_step=filled(1, kind=float),
+            counter=filled(False, width, kind=bool),
+            typical=filled(1, width, kind=float),
+            resting=filled(np.nan, width, kind=float),
+            stuck_after=filled(np.inf, width),
+            value_range=filled(1, width, 2),
+            level_range=filled(1, width, 2),
+            period=filled(0, width, kind=int),
+            slopes=filled(0, width, LAGS),
+            relations=filled(0, related, related),
+            shapes=filled(0, width, SHAPE_ROWS, KEPT_SHAPES),
+            middles=filled(0, width, len(STATISTICS)),
+            spans=filled(1, width, len(STATISTICS)),
+            tail=filled(1, 2),
+            **{name: filled(1, width) for name in (*sizes, *bounds)},
         )

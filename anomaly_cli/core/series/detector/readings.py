@@ -38,11 +38,11 @@ def gaps(panel: Panel, starts: Ints, longest: Floats, memory: Memory) -> Mask:
 def repeats(panel: Panel, starts: Ints, memory: Memory) -> Array:
     """How many rows just before each cell had the same value."""
     lines, places = np.arange(len(starts)), np.arange(panel.values.shape[-1], dtype=np.int32)
-    changed = panel.values != _previous(panel.values, starts, memory.value)
+    changed = panel.values != _previous(panel.values, starts, memory.last_value)
     changed &= places >= starts[:, None, None]
     first_change = (starts[:, None] - 1 - memory.repeats).astype(np.int32)
     counts = places - np.maximum.accumulate(np.where(changed, places, first_change[..., None]), axis=-1)
-    memory.value[:] = panel.values[lines, :, panel.lengths - 1]
+    memory.last_value[:] = panel.values[lines, :, panel.lengths - 1]
     memory.repeats[:] = counts[lines, :, panel.lengths - 1]
     return np.asarray(counts)
 

@@ -3,82 +3,109 @@
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints
-from anomaly_cli.core.series.detector.memory import RECORD_WINDOWS, Memory
-from anomaly_cli.core.series.detector.profile import BLOCK, LONGEST_WINDOW
-from anomaly_cli.core.series.windows import Array, continued, in_blocks, moving_means, windows_at, zero_filled
+from anomaly_cli.core.series.detector import levels
+from anomaly_cli.core.series.detector.deviations import Deviations, Residuals
+from anomaly_cli.core.series.detector.memory import KEPT_PEAKS, RECORD_WINDOWS, Memory
+from anomaly_cli.core.series.detector.profile import BLOCK, LONGEST_WINDOW, Pace, Profile
+from anomaly_cli.core.series.detector.scores import Judgement, excused, norm
+from anomaly_cli.core.series.windows import Array, continued, in_blocks, moving_means, windows_at
 
 RULES = ("peak", "outlier", "record", "drift", "stuck")
-PEAK = 1.5  # times the usual peak
+PEAK = 1.75  # times the usual peak
 OUTLIER = 4.0  # units: six and a half standard deviations of Gaussian noise
-UNMATCHED = 1.7  # times the second-worst deviation so far
-RECORD = 8.0  # a record must widen the range by this, over the root of the rows behind it
+UNMATCHED = 2.0  # times the second-worst deviation so far
+RECORD = 7.0  # a record must widen the range by this, over the root of the rows behind it
 DRIFT = 2.0  # times the usual size of the longest mean, in each of three half days running
 STUCK = 10  # times the longest that a value stayed in training
-RN = 0.5
-CAPROWS = 9600
-RG = 0.6
 
 
-def peak(cells: Array, statistic: Array, usual: Array) -> Array:
+def severities(
+    rows: Residuals,
+    found: Deviations,
+    judged: Judgement,
+    profile: Profile,
+    memory: Memory,
+    pace: Pace,
+    sides: Floats,
+) -> list[Array]:
+    """By the first four of `RULES`. A cell that is calm or missing has none."""
+    counts = ~(judged.calm | found.missing)
+    is_unusual = 2 * norm(judged.blame) > judged.usual_peak  # or a series that grows would always be at a record
+    return [
+        peak(excused(judged.blame, judged.calm), judged.usual_peak),
+        outlier(found.distances * counts, profile, memory, rows.blocks, pace),
+        record(rows.scaled, profile, sides, memory, rows.blocks) * (counts & is_unusual[:, None]),
+        drift(found, profile, pace) * counts,
+    ]
+
+
+def peak(cells: Array, usual: Array) -> Array:
     """The row stands out from the series' earlier peaks, so a bursty series takes a larger burst."""
-    shares = cells / np.maximum(cells.max(axis=1, keepdims=True), 1e-9)
-    return np.asarray(shares * (statistic / (PEAK * usual))[:, None])
+    loudest = np.maximum(cells.max(axis=1), 1e-9)
+    return np.asarray(cells * (norm(cells) / (PEAK * usual * loudest))[:, None])
 
 
-def outlier(sizes: Array, least: Array, memory: Memory, blocks: Ints) -> Array:
-    """One cell is far out, and at most one earlier block came near it. A mean would dilute it."""
-    peaks = in_blocks(sizes, BLOCK).max(axis=-1)
+def outlier(distances: Array, profile: Profile, memory: Memory, blocks: Ints, pace: Pace) -> Array:
+    """One cell is far out, which a mean would dilute.
+
+    It must be gross, or at most one earlier block may have come near it. Among days, every one counts.
+    """
+    if pace.is_coarse:
+        return np.asarray(distances / profile.outlier[..., None])
+    peaks = in_blocks(distances, BLOCK).max(axis=-1)
     worst = _highest_so_far(memory.farthest[:, 0], peaks, blocks)
     second_worst = _highest_so_far(memory.farthest[:, 1], np.minimum(peaks, worst), blocks)
-    return np.asarray(
-        sizes / np.repeat(np.maximum(least[..., None], UNMATCHED * second_worst), BLOCK, axis=-1)
-    )
+    bar = np.maximum(np.minimum(UNMATCHED * second_worst, profile.gross[..., None]), profile.outlier[..., None])
+    return np.asarray(distances / np.repeat(bar, BLOCK, axis=-1))
 
 
-def record(scaled: Array, slack: Array, sides: Floats, memory: Memory, blocks: Ints) -> Array:
-    """The value, or its mean over some rows, is clearly beyond all earlier ones, whatever their hour.
-
-    `slack` (groups, features, windows) is how far rounding and plain noise may take it past a record.
-    """
+def record(scaled: Array, profile: Profile, sides: Floats, memory: Memory, blocks: Ints) -> Array:
+    """The value, or its mean over some rows, is clearly beyond all earlier ones, whatever their hour."""
     rows = scaled.shape[-1]
     means = moving_means(continued(memory.scaled, scaled, blocks * BLOCK), LONGEST_WINDOW)
-    rows_behind = np.minimum(memory.rows[:, None] // BLOCK * BLOCK + np.arange(rows), CAPROWS)
+    rows_behind = np.minimum(memory.rows[:, None] // BLOCK + np.arange(rows // BLOCK), KEPT_PEAKS) * BLOCK
     margin = (RECORD / np.sqrt(rows_behind[:, None] + 1)).astype(np.float32)
-    severity = np.zeros_like(scaled)
+    severity = in_blocks(np.zeros_like(scaled), BLOCK)
     for at, width in enumerate(RECORD_WINDOWS):
         mean = in_blocks(means[width][..., -rows:], BLOCK)
-        high = _highest_so_far(memory.records[:, 2 * at], np.fmax.reduce(mean, axis=-1), blocks)[..., None]
-        low = -_highest_so_far(memory.records[:, 2 * at + 1], -np.fmin.reduce(mean, axis=-1), blocks)[
-            ..., None
-        ]
-        above = np.where(sides[:, None, None] < 0, 0, mean - high)
-        below = np.where(sides[:, None, None] > 0, 0, low - mean)
-        needed = in_blocks(margin, BLOCK) * (high - low) + slack[..., at, None, None]
-        np.fmax(severity, (np.maximum(above, below) / needed).reshape(scaled.shape), out=severity)
-    # Of many features, some are always at a record.
-    telling = np.sort(severity, axis=1)[:, -1 - severity.shape[1] // 8, None]
-    return np.asarray(np.log2(1 + np.minimum(severity, telling)))
+        high = _highest_so_far(memory.records[:, 2 * at], np.fmax.reduce(mean, axis=-1), blocks)
+        low = -_highest_so_far(memory.records[:, 2 * at + 1], -np.fmin.reduce(mean, axis=-1), blocks)
+        # Rounding and plain noise take a value a little past a record.
+        slack = profile.resolution + profile.unit * profile.local_unit / (2 * width**0.5)
+        needed = margin * (high - low) + slack[..., None]
+        high[:, sides < 0], low[:, sides > 0] = np.inf, -np.inf
+        beyond = np.maximum(mean - high[..., None], low[..., None] - mean)
+        np.fmax(severity, beyond / needed[..., None], out=severity)
+    severity = severity.reshape(scaled.shape)
+    if passed_over := severity.shape[1] // 8:  # of many features, some are always at a record
+        severity = np.minimum(severity, np.sort(severity, axis=1)[:, -1 - passed_over, None])
+    return np.asarray(np.log2(1 + severity))
 
 
-def drift(steady_change: Array, usual: Array) -> Array:
+def drift(found: Deviations, profile: Profile, pace: Pace) -> Array:
     """The series keeps moving one way, however slowly beside its noise from row to row."""
-    return np.asarray(np.abs(steady_change) / (DRIFT * usual))
+    change = levels.steady_change(found.medians, pace)
+    outward = np.maximum(change * np.sign(found.own), 0)
+    return np.asarray(outward / (DRIFT * profile.wander * profile.unit)[..., None])
 
 
 def stuck(repeats: Array, stuck_after: Array) -> Array:
     """A value that always moved has stood still."""
-    return np.asarray(np.log2(1 + repeats / stuck_after[..., None], dtype=np.float32))
+    return np.asarray(np.log2(1 + repeats.astype(np.float32) / stuck_after[..., None]))
 
 
-def worst(severities: list[Array], size: Array) -> tuple[Array, Array]:
+def worst(by_rule: list[Array], size: Array) -> tuple[Array, Array]:
     """Each cell's severity, and the place in `RULES` of the rule that gives it.
 
     Most rules count by logarithms, or against earlier faults. So that a taller spike always ranks higher,
     a cell that opens an incident is at least as severe as its `size`.
     """
-    by_rule = zero_filled(np.stack(severities))
-    severity = by_rule.max(axis=0)
-    return np.where(severity > 1, np.maximum(severity, size), severity), by_rule.argmax(axis=0)
+    severity, rule = np.zeros_like(size), np.zeros(size.shape, np.int8)
+    for at, own in enumerate(by_rule):
+        is_worse = own > severity
+        np.copyto(severity, own, where=is_worse)
+        np.copyto(rule, at, where=is_worse)
+    return np.where(severity > 1, np.maximum(severity, size), severity), rule
 
 
 def _highest_so_far(remembered: Array, by_block: Array, blocks: Ints) -> Array:

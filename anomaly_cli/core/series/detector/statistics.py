@@ -1,54 +1,68 @@
 """Plain statistics of the deviations, which are averaged with equal weights.
 
 No one of them suits every series, and a mean of many holds on series that it was not chosen for.
-Deviations are in units, and begin with a tail of earlier rows. Each statistic is given for the last `rows`.
 """
 
-from collections.abc import Iterator
-from itertools import product
+from collections.abc import Iterable, Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from anomaly_cli.core.arrays import Ints
-from anomaly_cli.core.series.detector import autoregression
-from anomaly_cli.core.series.detector.memory import SHAPE_ROWS, Memory
-from anomaly_cli.core.series.detector.profile import BLOCK, LONGEST_WINDOW, Profile
-from anomaly_cli.core.series.windows import Array, continued, in_blocks, moving_means, moving_median_of_three
+from anomaly_cli.core.series.detector import autoregression, novelty
+from anomaly_cli.core.series.detector.deviations import Deviations
+from anomaly_cli.core.series.detector.memory import Memory
+from anomaly_cli.core.series.detector.profile import BLOCK, LONGEST_WINDOW, SHAPE_ROWS, Profile
+from anomaly_cli.core.series.windows import Array, moving_max, moving_means, moving_median_of_three
 
 LOUD = 3.0  # units: five standard deviations of Gaussian noise. Beyond that, a size counts by its logarithm
 
 
-SHAPES_IN_A_BLOCK = 2
-BLOCKS_AT_A_TIME = 64
-
-
 def softened(values: Array, unit: Array | float = 1.0) -> Array:
     """In units, and logarithmic beyond `LOUD` of them, so that one huge value cannot drown the rest."""
-    return np.asarray(LOUD * np.arcsinh(values * (1 / (LOUD * unit))))
+    scaled = np.asarray(values * (1 / (LOUD * unit)))
+    np.arcsinh(scaled, out=scaled)
+    scaled *= LOUD
+    return scaled
 
 
-def sizes(deviations: Array, rows: int, profile: Profile, memory: Memory, blocks: Ints) -> Iterator[Array]:
+def sizes(found: Deviations, profile: Profile, memory: Memory, blocks: Ints) -> Iterator[Array]:
     """Each of `STATISTICS` in turn, without its sign."""
-    soft = softened(deviations[..., -rows - LONGEST_WINDOW :])
-    means_of_deviations = moving_means(soft, LONGEST_WINDOW)
+    rows = found.level.shape[-1]
+    soft = softened(found.with_tail[..., -rows - LONGEST_WINDOW :])
+    means = moving_means(soft, LONGEST_WINDOW)
     for width in (1, 4, 16, LONGEST_WINDOW):
-        yield np.abs(means_of_deviations[width][..., -rows:])
+        yield np.abs(means[width][..., -rows:])
 
-    local = softened(from_the_local_level(deviations, rows + 4), profile.inner[..., :1])
+    local = softened(from_the_local_level(found.with_tail, rows + 4), profile.local_unit[..., None])
     yield np.abs(local[..., -rows:])
     yield np.abs(moving_means(local, 4)[4][..., -rows:])
     yield np.abs(np.diff(local)[..., -rows:])
 
-    errors = autoregression.errors(deviations, rows + BLOCK, profile.slopes, profile.period)
-    means = moving_means(np.abs(softened(errors, profile.inner[..., 1:])), BLOCK)
+    errors = softened(forecast_errors(found, rows + BLOCK, profile), profile.error_unit[..., None])
+    mean_errors = moving_means(errors, BLOCK)
     for width in (1, 8, BLOCK):
-        yield means[width][..., -rows:]
+        yield mean_errors[width][..., -rows:]
 
-    yield _novelty(soft[..., -rows - SHAPE_ROWS + 1 :], memory.shapes, blocks)
+    yield novelty.among_recent(soft[..., -rows - SHAPE_ROWS + 1 :], memory.shapes, blocks)
+    in_swings = softened(found.with_tail[..., -rows - SHAPE_ROWS + 1 :], profile.swing[..., None])
+    from_expected = np.sqrt(moving_means(np.square(in_swings), SHAPE_ROWS)[SHAPE_ROWS])
+    yield np.minimum(novelty.among_fixed(softened_values(found, profile), profile.shapes), from_expected)
 
-    recent = means_of_deviations[4][..., -rows:]
+    recent = means[4][..., -rows:]
     yield np.abs(profile.relations @ recent) if profile.relations.size else np.zeros_like(recent)
+
+
+def mean_size(sizes: Iterable[Array], profile: Profile) -> Array:
+    """For each cell, the mean excess of its statistics: 0 up to the median size, and 1 at the usual size."""
+    in_use = np.isfinite(profile.spans).sum(axis=-1, keepdims=True, dtype=np.float32)
+    weights = 1 / (profile.spans * in_use)
+    total: Array = np.zeros(1, np.float32)
+    for at, size in enumerate(sizes):
+        excess = size - profile.middles[..., at, None]
+        np.maximum(excess, 0, out=excess)
+        excess *= weights[..., at, None]
+        total = np.add(total, excess, out=excess)
+    return total
 
 
 def from_the_local_level(deviations: Array, rows: int) -> Array:
@@ -59,36 +73,19 @@ def from_the_local_level(deviations: Array, rows: int) -> Array:
     return np.asarray(deviations[..., -rows:] - level)
 
 
-def _novelty(soft: Array, remembered: Array, blocks: Ints) -> Array:
-    """The distance from the shape of the last few rows to the nearest of some earlier shapes.
+def softened_values(found: Deviations, profile: Profile) -> Array:
+    rows = found.level.shape[-1] + SHAPE_ROWS - 1
+    return softened(found.values[..., -rows:], profile.swing[..., None])
 
-    Each block leaves two behind: its last and its largest. So a burst that has been seen before is not new.
+
+def forecast_errors(found: Deviations, rows: int, profile: Profile) -> Array:
+    """Their sizes. A series' own past often says more than a pattern of few repeats, so they are of the values.
+
+    A jump that was expected, as for a nightly job, is no surprise. After one, the deviation's own jump counts.
     """
-    # (groups, features, rows of a shape, blocks, rows of a block)
-    shapes = in_blocks(sliding_window_view(soft, soft.shape[-1] - SHAPE_ROWS + 1, axis=-1), BLOCK)
-    norms = np.square(shapes).sum(axis=2)
-    largest = np.take_along_axis(shapes, norms.argmax(axis=-1)[:, :, None, :, None], -1)
-    left = np.concatenate([shapes[..., -1:], largest], axis=-1).reshape(*shapes.shape[:3], -1)
-    known = continued(remembered, left, blocks * SHAPES_IN_A_BLOCK)
-
-    # |a − b|² = |a|² + (−2b, |b|²)·(a, 1), which is one matrix product for each block.
-    known = np.concatenate([-2 * known, np.square(known).sum(axis=2, keepdims=True)], axis=2)
-    shapes = np.concatenate([shapes, np.ones_like(shapes[:, :, :1])], axis=2)
-    earlier = sliding_window_view(known, remembered.shape[-1], axis=-1)[..., :-1:SHAPES_IN_A_BLOCK, :]
-    norms += _least_products(np.moveaxis(earlier, 2, -1), np.moveaxis(shapes, 2, -2))
-    return np.asarray(np.sqrt(np.maximum(norms, 0) / SHAPE_ROWS).reshape(*norms.shape[:2], -1))
-
-
-def _least_products(left: Array, right: Array) -> Array:
-    """Of `left @ right`, the least in each column. It goes by parts that fit the processor's cache."""
-    shape = (*right.shape[:3], BLOCK)
-    left, right = (each.reshape(-1, *each.shape[2:]) for each in (left, right))  # lines, blocks, matrix
-    least = np.empty((len(right), *shape[2:]), np.float32)
-    blocks = min(shape[2], BLOCKS_AT_A_TIME)
-    lines = BLOCKS_AT_A_TIME // blocks
-    for line, block in product(range(0, len(right), lines), range(0, shape[2], blocks)):
-        part = np.s_[line : line + lines, block : block + blocks]
-        products = np.empty((left.shape[2], *least[part].shape), np.float32)
-        np.matmul(left[part], right[part], out=products.transpose(1, 2, 0, 3))
-        products.min(axis=0, out=least[part])
-    return least.reshape(shape)
+    errors = np.abs(autoregression.errors(found.values, rows, profile.slopes, profile.period))
+    own_jumps = np.diff(found.with_tail[..., -rows - BLOCK :])
+    was_expected = np.abs(np.diff(found.values[..., -rows - BLOCK :]) - own_jumps) > LOUD
+    if was_expected.any():
+        np.minimum(errors, np.abs(own_jumps[..., -rows:]), out=errors, where=moving_max(was_expected, BLOCK))
+    return errors

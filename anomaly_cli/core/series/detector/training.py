@@ -4,114 +4,176 @@ from dataclasses import replace
 
 import numpy as np
 
+from anomaly_cli.core.arrays import Mask
 from anomaly_cli.core.columns import Columns
-from anomaly_cli.core.series.detector import autoregression, levels, rules, scores, stages, statistics
+from anomaly_cli.core.series.detector import autoregression, levels, novelty, rules, scores, statistics
+from anomaly_cli.core.series.detector.deviations import Deviations, Residuals, deviations_of
 from anomaly_cli.core.series.detector.memory import Memory
-from anomaly_cli.core.series.detector.profile import BLOCK, STATISTICS, Pace, Profile
-from anomaly_cli.core.series.detector.residuals import Residuals
-from anomaly_cli.core.series.detector.scores import USUAL
+from anomaly_cli.core.series.detector.profile import BLOCK, KEPT_SHAPES, STATISTICS, Pace, Profile
+from anomaly_cli.core.series.detector.scores import CALM, USUAL
 from anomaly_cli.core.series.windows import Array, in_blocks, median, quantile, quantiles, zero_filled
+from anomaly_cli.core.times import DAY
 
 BAND = 0.99
 FINEST = 1e-6  # of a resolution: single precision holds no more
-OPT = dict(trim=1, nf=0.5, w={}, ob=1.5)
+OUTAGE = 3 * rules.OUTLIER  # units. Most of a block of the history beyond this was a fault
+GROSS = 5.0  # times the worst deviation of the history, and at least that many times the outlier rule's bar
+RARER = 0.15  # the power of the step by which that bar falls for days and months
+TAIL = (1.0, 1.25)  # the least and the most that one normal row in a hundred reaches, in usual peaks
 
 
 def trained(
     rows: Residuals, profile: Profile, memory: Memory, pace: Pace, columns: Columns, outliers: int
 ) -> tuple[Profile, Array]:
     """The profile with its sizes measured, and the rows' deviations. So many `outliers` are left out."""
-    profile = _with_unit(rows, profile, memory, pace, outliers)
+    profile, faulty = _with_unit(rows, profile, memory, pace, outliers)
     rows = rows.widened(profile.unit).after_the_waiting(memory)
-    found = stages.deviations(rows, profile, memory, pace, columns)
-    length, present = rows.residuals.shape[-1], ~found.missing
+    found = deviations_of(rows, profile, memory, pace, columns, faulty)
     # The first rows have no whole windows behind them.
-    usable = present & (np.arange(length) >= np.minimum(BLOCK, rows.lengths // 4)[:, None, None])
-    coarseness = profile.resolution / profile.unit
+    warm = np.arange(faulty.shape[-1]) >= np.minimum(BLOCK, rows.lengths // 4)[:, None, None]
+    usable = warm & ~found.missing
 
-    def usual(sizes: Array) -> Array:
-        return zero_filled(quantile(np.where(usable, sizes, np.nan), USUAL))
-
-    slopes = autoregression.fit(found.with_tail, usable, profile.period)
-    local = np.maximum(usual(np.abs(statistics.from_the_local_level(found.with_tail, length))), coarseness)
-    error = usual(np.abs(autoregression.errors(found.with_tail, length, slopes, profile.period)))
-    error = np.maximum(error, coarseness / 2)
-    profile = replace(profile, slopes=slopes, inner=np.stack([local, error], axis=-1))
-
-    if profile.relations.size:
-        profile.relations[:] = _relations(np.where(usable, found.own, 0))
-    sizes = list(statistics.sizes(found.with_tail, length, profile, memory, rows.blocks))
-    floors = {"deviation": coarseness, "local deviation": coarseness / local, "jump": coarseness / local}
-    floors |= {
-        "forecast error": coarseness / 2 / error,
-        "broken relation": coarseness,
-        "novelty": coarseness * OPT["nf"],
-    }
-    scales = np.stack(
-        [
-            (usual(size) + floors[each.name] / 2) / OPT["w"].get(at, 1)
-            for at, (each, size) in enumerate(zip(STATISTICS, sizes, strict=True))
-        ],
-        -1,
-    )
-    scales[..., [each.rows > pace.settling for each in STATISTICS]] = np.inf
-    if not profile.relations.size:
-        scales[..., -1] = np.inf
-    distances = np.where(present, np.abs(found.own), np.nan)
-    usual_peak = quantile(np.fmax.reduce(in_blocks(distances, BLOCK), axis=-1), USUAL)
-    profile = replace(
-        profile,
-        scales=scales,
-        band=np.fmax(quantile(distances, BAND), stages.CALM),
-        outlier=np.fmax(OPT["ob"] * usual_peak, rules.OUTLIER),
-        value_range=zero_filled(np.stack(quantiles(rows.scaled, 1 - BAND, BAND), axis=-1)),
-        level_range=zero_filled(np.stack(quantiles(np.where(present, found.level, np.nan), 0, 1), axis=-1)),
-    )
+    profile = _with_forecasts(profile, found, usable)
+    sizes = list(statistics.sizes(found, profile, memory, rows.blocks))
+    profile = _with_usual_sizes(profile, sizes, usable, pace)
+    profile = _with_bounds(profile, rows, found, pace)
     memory.level_range[:] = profile.level_range
-    judged = stages.judgement(rows, found, sizes, profile, memory)
-    stages.severities(rows, found, judged, profile, memory, pace, columns.sides)
-    memory.references[:] = scores.usual_peaks(memory.peaks, len(columns.owners))[..., None]
-    memory.rows[:], memory.unused[:] = rows.lengths, True
-    return profile, np.where(present, found.own, np.nan)
+
+    judged = scores.judge(rows, found, statistics.mean_size(sizes, profile), profile, memory)
+    rules.severities(rows, found, judged, profile, memory, pace, columns.sides)
+    usual_peak = scores.usual_peak(memory.peaks, len(columns.owners))[:, None]
+    memory.usual_peaks[:], memory.rows[:], memory.unused[:] = usual_peak, rows.lengths, True
+    ratios = np.where(usable.any(axis=1), scores.norm(judged.blame) / usual_peak, np.nan)
+    return replace(profile, tail=_tail(ratios)), np.where(found.missing, np.nan, found.own)
 
 
-def _relations(deviations: Array) -> Array:
-    """The matrix that takes from each feature its ridge regression on the others."""
-    clipped = deviations.clip(-stages.CALM, stages.CALM).astype(float)
-    width, rows = clipped.shape[1:]
-    covariance = clipped @ clipped.swapaxes(1, 2) / rows
-    ridge = np.diagonal(covariance, 0, 1, 2) * width / rows + 1 / rows
-    precision = np.linalg.inv(covariance + ridge[..., None] * np.eye(width))
-    return np.asarray(precision / np.diagonal(precision, 0, 1, 2)[..., None])
-
-
-def _with_unit(rows: Residuals, profile: Profile, memory: Memory, pace: Pace, outliers: int) -> Profile:
-    """Also starts the level where the rows start, and blanks the outliers among them."""
+def _with_unit(
+    rows: Residuals, profile: Profile, memory: Memory, pace: Pace, outliers: int
+) -> tuple[Profile, Mask]:
+    """Also the cells that were faults. The level starts where the rows start."""
     memory.medians[:] = median(rows.residuals[..., : 2 * pace.settling])[..., None]
     medians = levels.stretch_medians(rows.residuals, memory.medians.copy(), rows.blocks, pace)
     distances = np.abs(rows.residuals - levels.level(medians, pace)) / rows.spread
     steps = np.diff(np.sort(rows.scaled))
     resolution = np.maximum(np.nan_to_num(median(np.where(steps > 0, steps, np.nan)), nan=1), FINEST)
     unit = np.fmax(quantile(distances, USUAL), resolution)
+    jitter = np.fmax(median(levels.block_jitters(rows.residuals / rows.spread)), resolution / 2)
+    distances = zero_filled(distances) / unit[..., None]
+    profile = replace(profile, resolution=resolution, unit=unit, jitter=jitter, spike=_tallest_spike(distances))
+    return profile, _faulty(distances, outliers)
 
-    sizes = np.pad(zero_filled(distances), [(0, 0), (0, 0), (3, 3)])
-    own, around = sizes[..., 3:-3], np.maximum(sizes[..., :-6], sizes[..., 6:])
-    profile = replace(profile, spike=np.where(own > 3 * around, own, 0).max(axis=-1) / unit)
-    peaks = np.sort(zero_filled(np.fmax.reduce(in_blocks(distances, 8), axis=-1)))
-    habit = peaks[..., max(peaks.shape[-1] - 1 - outliers, 0)]
-    far = distances > np.maximum(rules.OUTLIER * unit, 2 * habit)[..., None]
-    if OPT["trim"]:
-        rows.residuals[far] = np.nan
-    jitter = np.fmax(median(levels.block_jitters(rows.residuals / rows.spread)), resolution)
-    return replace(profile, resolution=resolution, unit=unit, jitter=jitter)
+
+def _tallest_spike(distances: Array) -> Array:
+    """Of those that are mostly gone three rows before and after."""
+    padded = np.pad(distances, [(0, 0), (0, 0), (3, 3)])
+    around = np.maximum(padded[..., :-6], padded[..., 6:])
+    return np.asarray(np.where(distances > 3 * around, distances, 0).max(axis=-1))
+
+
+def _faulty(distances: Array, outliers: int) -> Mask:
+    """The cells of an outage, and the worst few of the other outliers."""
+    is_far = distances > rules.OUTLIER
+    is_outage = in_blocks(distances > OUTAGE, BLOCK).sum(axis=-1) > BLOCK // 2
+    padded = np.pad(is_outage, [(0, 0), (0, 0), (1, 1)])
+    near_one = padded[..., :-2] | is_outage | padded[..., 2:]
+    in_outage = is_far & np.repeat(near_one, BLOCK, axis=-1)
+
+    peaks = np.sort(in_blocks(np.where(in_outage, 0, distances), 8).max(axis=-1))
+    habit = peaks[..., max(peaks.shape[-1] - 1 - outliers, 0), None]
+    return np.asarray(in_outage | (is_far & (distances > 2 * habit)))
+
+
+def _usual(sizes: Array, usable: Mask) -> Array:
+    return zero_filled(quantile(np.where(usable, sizes, np.nan), USUAL))
+
+
+def _with_forecasts(profile: Profile, found: Deviations, usable: Mask) -> Profile:
+    """What the statistics are worked out with. No unit is finer than the values are written."""
+    length, coarseness = usable.shape[-1], profile.resolution / profile.unit
+    local = np.abs(statistics.from_the_local_level(found.with_tail, length))
+    profile = replace(
+        profile,
+        slopes=autoregression.fit(found.values, usable, profile.period),
+        local_unit=np.maximum(_usual(local, usable), coarseness),
+        swing=np.maximum(_usual(np.abs(found.values[..., -length:]), usable), coarseness),
+        relations=_relations(np.where(usable, found.own, 0)) if profile.relations.size else profile.relations,
+    )
+    errors = statistics.forecast_errors(found, length, profile)
+    shapes = novelty.shapes_of(statistics.softened_values(found, profile))
+    return replace(
+        profile, error_unit=np.maximum(_usual(errors, usable), coarseness / 2), shapes=_drawn(shapes, usable)
+    )
+
+
+def _relations(deviations: Array) -> Array:
+    """The matrix that takes from each feature its ridge regression on the others."""
+    clipped = deviations.clip(-CALM, CALM).astype(float)
+    width, rows = clipped.shape[1:]
+    covariance = clipped @ clipped.swapaxes(1, 2) / rows
+    ridge = np.diagonal(covariance, 0, 1, 2) * width / rows + 1 / rows
+    precision = np.linalg.inv(covariance + ridge[..., None] * np.eye(width))
+    return np.asarray(precision / np.diagonal(precision, 0, 1, 2)[..., None], np.float32)
+
+
+def _drawn(shapes: Array, usable: Mask) -> Array:
+    """Some of each group's shapes, spread by the golden ratio so that they miss no phase of a cycle.
+
+    A short history repeats them, or too many of its rows would find themselves.
+    """
+    lengths = usable.shape[-1] - usable.any(axis=1)[:, ::-1].argmax(axis=-1)[:, None]
+    numbers = 1 + np.arange(KEPT_SHAPES) % np.maximum(lengths // 8, 1)
+    places = (numbers * (5**0.5 - 1) / 2 % 1 * lengths).astype(int)
+    return np.take_along_axis(shapes, places[:, None, None], axis=-1)
+
+
+def _with_usual_sizes(profile: Profile, sizes: list[Array], usable: Mask, pace: Pace) -> Profile:
+    """A statistic whose window is longer than a change takes to settle is not used."""
+    coarseness = profile.resolution / profile.unit
+    units = {"local deviation": profile.local_unit, "jump": profile.local_unit, "new value": profile.swing}
+    units["forecast error"] = 2 * profile.error_unit
+    middles, spans = np.empty_like(profile.middles), np.empty_like(profile.spans)
+    for at, (statistic, size) in enumerate(zip(STATISTICS, sizes, strict=True)):
+        middle, usual = map(zero_filled, quantiles(np.where(usable, size, np.nan), 0.5, USUAL))
+        usual = usual + coarseness / units.get(statistic.name, 1) / 2
+        middles[..., at], spans[..., at] = middle, np.maximum(usual - middle, usual / 5)
+    wander = (middles + spans)[..., 3]
+    spans[..., [each.rows > pace.settling for each in STATISTICS]] = np.inf
+    if not profile.relations.size:
+        spans[..., -1] = np.inf
+    return replace(profile, middles=middles, spans=spans, wander=wander)
+
+
+def _with_bounds(profile: Profile, rows: Residuals, found: Deviations, pace: Pace) -> Profile:
+    distances = np.where(found.missing, np.nan, np.abs(found.own))
+    usual_peak, worst = quantiles(np.fmax.reduce(in_blocks(distances, BLOCK), axis=-1), USUAL, 1)
+    level_range = quantiles(np.where(found.missing, np.nan, found.level), 0, 1)
+    band = np.fmax(quantile(distances, BAND), CALM)
+    outlier = np.fmax(rules.PEAK * usual_peak, rules.OUTLIER)
+    if pace.is_coarse:  # with fewer rows in a year, chance reaches less far
+        least = rules.OUTLIER * (DAY / 2 / profile.step[:, None]) ** RARER
+        outlier = np.maximum(least, 1.2 * band).astype(np.float32)
+    return replace(
+        profile,
+        band=band,
+        outlier=outlier,
+        gross=GROSS * np.fmax(worst, rules.OUTLIER),
+        value_range=zero_filled(np.stack(quantiles(rows.scaled, 1 - BAND, BAND), axis=-1)),
+        level_range=zero_filled(np.stack(level_range, axis=-1)),
+    )
+
+
+def _tail(ratios: Array) -> Array:
+    """The ratios of one row in ten and of one in a hundred. A history with faults cannot raise them far."""
+    at_one, at_two = quantiles(ratios, 0.9, 0.99)
+    at_two = np.nan_to_num(at_two, nan=1).clip(*TAIL)
+    return np.stack([np.nan_to_num(at_one).clip(at_two / 3, at_two / 1.2), at_two], axis=-1)
 
 
 def trained_on_noise(groups: int, width: int, pace: Pace) -> tuple[Profile, Memory]:
     """The profile of Gaussian noise whose unit is 1, for every feature; and a memory with only its shapes."""
-    noise = np.random.default_rng(0).normal(0, 1 / 1.645, (1, 1, 64 * BLOCK)).astype(np.float32)
-    rows = Residuals(
-        noise, noise.copy(), np.ones_like(noise), np.zeros(noise.shape[1:], bool), np.array([noise.size])
-    )
+    length = 64 * BLOCK
+    noise = np.random.default_rng(0).normal(0, 1 / 1.645, (1, 1, length)).astype(np.float32)
+    rows = Residuals(noise, noise.copy(), np.ones_like(noise), np.zeros((1, length), bool), np.array([length]))
     used = Memory.blank(1, 1, pace)
     one, _ = trained(rows, Profile.blank(1, 1), used, pace, Columns(["noise"], ["noise"]), 0)
     profile, memory = Profile.blank(groups, width), Memory.blank(groups, width, pace)

@@ -16,7 +16,6 @@ BLOCKS = 96  # of a day, in which peaks are sought
 BAD_DAY = 0.8  # the quantile of the days that a spread describes
 
 
-
 def leeway(errors: Array) -> tuple[Array, Array]:
     """How far below and above the pattern a job may take each slot.
 
