@@ -46,6 +46,9 @@ class Made:
         arrays = (self.observed[rows], self.expected[rows], self.baseline[rows])
         return Made(self.columns, self.groups[rows], self.times[rows], *arrays)
 
+    def cycle_rows(self, row, column):
+        return 0
+
     def reason(self, row, column):
         value, expected = self.observed.item(row, column), self.expected.item(row, column)
         return Reason("high" if value > expected else "low", self.columns.names[column], value, expected)

@@ -52,13 +52,13 @@ def scored(anomaly, table, options="", scoring=""):
 
 
 def watched(anomaly, table, options=""):
-    """The events, each with its `hour`."""
+    """The events but the daily reminders, each with its `hour`."""
     fitted(anomaly, table, options)
     events = anomaly("watch m.npz new.csv --format jsonl").jsonl
     for event in events:
         event["hour"] = (pd.Timestamp(event["time"]) - MONDAY) / pd.Timedelta("1h") - 14 * 24
-    return events
+    return [event for event in events if event["event"] != "ongoing"]
 
 
 def story(events):
-    return [event["outcome"] or event["event"] for event in events if event["event"] != "ongoing"]
+    return [event["outcome"] or event["event"] for event in events]

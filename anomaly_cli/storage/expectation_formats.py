@@ -8,7 +8,7 @@ import numpy as np
 
 from anomaly_cli.core.series.expectation import Expectation
 from anomaly_cli.core.series.expectation.grids import Table
-from anomaly_cli.core.series.expectation.scale import LARGEST, Scale
+from anomaly_cli.core.series.expectation.scale import LARGEST
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import require
 
@@ -34,7 +34,8 @@ def expectation_of_format_2(
         return np.tile(pattern, 7 * each_day // pattern.shape[-1]).reshape(-1, 7, each_day).astype(float)
 
     middle, slope, unit, cap = (stored(name, shape) for name in ("middle", "slope", "unit", "cap"))
-    scale = Scale(np.zeros(shape), middle, slope, stored("origin", (groups,)), unit, cap < LARGEST / 2)
+    origin, constant = stored("origin", (groups,)), cap < LARGEST / 2
+    scale = replace(blank.scale, middle=middle, slope=slope, origin=origin, unit=unit, constant=constant)
 
     centre, spread = whole_week("centre"), whole_week("spread")[:, 0]
     require((spread > 0).all(), "spread")

@@ -1,6 +1,6 @@
 """What a model has learnt about time, in each released format, mapped by name to today's types."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from anomaly_cli.core.series.detector.memory import LARGEST, Memory
 from anomaly_cli.core.series.detector.profile import BLOCK, SETTLING_ROWS, Pace, Profile
 from anomaly_cli.core.series.detector.rules import OUTLIER, STUCK
 from anomaly_cli.core.series.expectation import Expectation
-from anomaly_cli.core.series.learnt import ALONE, SCORED_BY, YEARS, Series
+from anomaly_cli.core.series.learnt import ALONE, RESIDUALS, SCORED_BY, YEARS, Series
 from anomaly_cli.core.series.windows import Array, median
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.times import DAY
@@ -124,37 +124,28 @@ def _format_2(
 
     pace = Pace.of(float(np.median(old("step"))))
     profile, memory = trained_on_noise(groups, width, pace)
-    # The spread held 98% of the rows round a short level. The first scale was of that, and the third of a long one.
-    scales = old("scales", 2).mean(axis=1)
-    unit = old("spread", width).mean(axis=-1) * np.maximum(scales[:, 0], scales[:, 2]) * UNIT_IN_SPREADS
-    resolution = np.maximum(old("resolution", width), unit * 1e-3)
-    unit = np.maximum(unit, resolution)
-    in_units = (old("value_range", width, 2) - old("middle", width)[..., None]) / old("unit", width)[
-        ..., None
-    ]
-    measured = {
-        "step": old("step"),
-        "longest_step": old("pause") / 2,
-        "counter": old("counter", width),
-        "typical": old("middle", width),
-        "stuck_after": STUCK * (old("longest_repeat", width) + 1),
-        "resolution": resolution,
-        "unit": unit,
-        "jitter": profile.jitter * unit,
-        "value_range": in_units.clip(-1e9, 1e9),
-        "level_range": old("level_range", width, 2),
-    }
-    for name, array in measured.items():
-        getattr(profile, name)[:] = array
-
+    _fill_profile(profile, old, width, metadata["scored_by"])
     memory.rows[:] = old("seen") // BLOCK * BLOCK
     memory.trusted_from[:], memory.unused[:] = memory.rows + pace.settling, True
     memory.instant[:], memory.reading[..., :2] = old("times", 2)[:, 1], old("readings", width, 2, 1)[..., 0]
     memory.medians[:] = median(old("block_means", width)[..., -17:])[..., None]
-    memory.level_range[:] = profile.level_range + unit[..., None] * np.array([-OUTLIER, OUTLIER]) / 2
-    return (
-        expectation,
-        pace,
-        _checked(profile, groups, width),
-        Memory.restored(memory.arrays(), groups, width, pace),
-    )
+    memory.level_range[:] = profile.level_range + profile.unit[..., None] * np.array([-OUTLIER, OUTLIER]) / 2
+    memory = Memory.restored(memory.arrays(), groups, width, pace)
+    return expectation, pace, _checked(profile, groups, width), memory
+
+
+def _fill_profile(profile: Profile, old: Callable[..., Array], width: int, scored_by: str) -> None:
+    """The old spread held 98% of the rows. Its first scale was round a short level, its third a long one."""
+    scales = old("scales", 2).mean(axis=1)
+    unit = old("spread", width).mean(axis=-1)
+    if scored_by != RESIDUALS:  # a detector of residuals has learnt them in spreads
+        unit = unit * np.maximum(scales[:, 0], scales[:, 2]) * UNIT_IN_SPREADS
+    profile.resolution[:] = np.maximum(old("resolution", width), unit * 1e-3)
+    profile.unit[:] = np.maximum(unit, profile.resolution)
+    profile.jitter[:] *= profile.unit
+    profile.step[:], profile.longest_step[:] = old("step"), old("pause") / 2
+    profile.counter[:], profile.typical[:] = old("counter", width), old("middle", width)
+    profile.stuck_after[:] = STUCK * (old("longest_repeat", width) + 1)
+    from_middle = old("value_range", width, 2) - profile.typical[..., None]
+    profile.value_range[:] = (from_middle / old("unit", width)[..., None]).clip(-1e9, 1e9)
+    profile.level_range[:] = old("level_range", width, 2)

@@ -59,8 +59,12 @@ class Sharing:
         return [replace(event, incident=self._ids.get(own_id(event), own_id(event))) for event in events]
 
     def follow(self, events: Iterable[Event], groups: int) -> list[Event]:
-        """Takes every event once, in order. `groups` is how many there are in all."""
-        return [self._follow(event, groups) for event in events]
+        """Takes every event once, in order. `groups` is how many there are in all.
+
+        That one more group has worsened as others just did is left out, since each such line is a page.
+        """
+        followed = [self._follow(event, groups) for event in events]
+        return [each for each in followed if each.update != "worsened" or not each.shared or each.shared.is_news]
 
     def _follow(self, event: Event, fleet: int) -> Event:
         own = own_id(event)
@@ -120,7 +124,7 @@ class Sharing:
 
         is_news = causes[0] not in whole.causes or event.severity > SEVERAL * whole.told_severity
         if event.update == "worsened":
-            is_news |= abs(event.time - whole.paged) > self._window
+            is_news |= abs(event.time - whole.paged) > SEVERAL * self._window
         else:
             whole.groups[event.group] = True
             whole.still_open += 1

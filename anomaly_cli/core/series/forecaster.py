@@ -60,9 +60,7 @@ class Forecaster:
         blank = np.isnan(values).all(axis=1)
         if self._series.names and not blank.all():
             with np.errstate(all="ignore"):
-                np.setbufsize(
-                    512
-                )  # or numpy copies each sliced operand into a buffer. `errstate` undoes this
+                np.setbufsize(512)  # or numpy copies each sliced operand. `errstate` undoes this
                 named = groups or Groups.single(len(values))
                 self._judge(self._columns.features(values), named, np.flatnonzero(~blank), forecasts)
         forecasts.scores[:] = np.where(blank, np.nan, forecasts.scores.round(SCORE_DECIMALS))

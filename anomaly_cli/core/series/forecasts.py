@@ -1,5 +1,6 @@
 """What the forecaster found in a run of rows."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -156,6 +157,13 @@ class Forecasts:
     def residuals(self) -> Floats:
         """(rows, features)."""
         return self.cells.residuals.astype(float)
+
+    def cycle_rows(self, row: int, column: int) -> int:
+        """After how many rows a job of this column comes round, if that is within a day; or 0."""
+        assert self.expectation is not None
+        cycles, line = self.expectation.cycles, (self.profiles[row], self.columns.starts[column])
+        is_job = cycles.entries.kept[line] and cycles.period[line] < DAY and self.step[row]
+        return math.ceil(cycles.period[line] / self.step[row]) if is_job else 0
 
     def reason(self, row: int, column: int) -> Reason:
         """With the rule that fired."""

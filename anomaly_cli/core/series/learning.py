@@ -22,10 +22,8 @@ from anomaly_cli.core.series.panel import FlatRows, Panel, rows_in_a_panel, simi
 from anomaly_cli.core.series.windows import Array, median, windows_at, zero_filled
 from anomaly_cli.core.times import DAY, Times
 
-OUTLIERS, SCAN_OUTLIERS = (
-    2,
-    8,
-)  # left out of normal; more are a habit. A scanned file is expected to hold some
+# So many outliers are left out of normal; more are a habit. A scanned file is expected to hold some.
+OUTLIERS, SCAN_OUTLIERS = 2, 8
 TESTED_ROWS = 2000
 LONGEST_PERIOD = 512  # rows, which each series must then remember
 
@@ -156,7 +154,7 @@ def _train(
         for each in (held_out.centre, held_out.spread)
     )
     read, profile = training.memory, training.profile
-    memory = Memory.blank(*shape[:2], pace)
+    memory = Memory.blank(shape[0], shape[1], pace)
     memory = replace(
         memory, profile=panel.groups, last_value=read.last_value, repeats=read.repeats, reading=read.reading
     )

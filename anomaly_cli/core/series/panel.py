@@ -20,7 +20,7 @@ class Panel:
 
 
 def similar_lengths(lengths: Ints, most_rows: int) -> Iterator[Ints]:
-    """The places of lines that suit one panel: at most half is padding, and it has about `most_rows` in all."""
+    """The places of lines that suit one panel: at most half is padding, and it has about `most_rows`."""
     order = np.argsort(-lengths, kind="stable")
     while len(order):
         longest = lengths[order[0]]

@@ -1,13 +1,18 @@
-"""The numerical parts against outside answers, and the tracker's independence of how its input is cut."""
+"""The numerical parts against outside answers, and the forecaster's independence of how its input is cut."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import signal
+from scipy.spatial.distance import cdist
 from worlds import fitted, world
 
 from anomaly_cli.core.alerts.incidents import Incidents
 from anomaly_cli.core.groups import Groups
-from anomaly_cli.core.series import history, levels, records, reference, windows
+from anomaly_cli.core.series import history, windows
+from anomaly_cli.core.series.detector import autoregression, levels, novelty
+from anomaly_cli.core.series.detector.profile import Pace
 from anomaly_cli.core.series.forecaster import Forecaster
 from anomaly_cli.core.times import Times
 from anomaly_cli.storage import model_file
@@ -28,30 +33,27 @@ def test_windows_match_pandas(seed):
 
 
 @seeds
-def test_the_short_level_is_a_running_median_of_block_means(seed):
-    values = np.random.default_rng(seed).normal(size=(1, 1, 300)).astype(np.float32)
-    means, sums = np.zeros((1, 1, levels.WINDOW + levels.KEPT), np.float32), np.zeros((1, 1, 2, 2))
-    short, _ = levels.follow_levels(values, 0, 5, means, sums)
-    expected = pd.Series(values.reshape(-1, 5).mean(axis=1)).rolling(levels.WINDOW).median().shift().repeat(5)
-    assert short[0, 0, 100:] == pytest.approx(expected.to_numpy()[100:], abs=1e-6)
+def test_the_level_is_a_running_median_of_medians(seed):
+    values, pace = np.random.default_rng(seed).normal(size=(1, 1, 640)).astype(np.float32), Pace(96)
+    remembered = np.full((1, 1, pace.level_stretches), np.nan, np.float32)
+    level = levels.level(levels.stretch_medians(values, remembered, np.array([20]), pace), pace)
+    medians = pd.Series(np.median(values.reshape(-1, pace.stretch), axis=1))
+    expected = medians.rolling(pace.level_stretches, min_periods=1).median().shift(fill_value=0)
+    assert level[0, 0] == pytest.approx(expected.repeat(pace.stretch).to_numpy(), abs=1e-6)
 
 
 @seeds
-def test_scores_are_the_logarithm_of_an_exponential_tail(seed):
-    statistic = np.random.default_rng(seed).exponential(0.3, (1, 1000, 32))
-    knots = reference.knots_of(reference.histogram(statistic, np.ones((1, 1000))))
-    assert knots[0] == pytest.approx(np.quantile(statistic, reference.SHARES), rel=0.01)
-    scores = reference.tail_scores(statistic.reshape(1, -1), knots)
-    assert [(scores > score).mean() for score in (1, 2)] == pytest.approx(1 - reference.SHARES[1:], rel=0.05)
+def test_novelty_is_the_distance_to_the_nearest_shape(seed):
+    random = np.random.default_rng(seed)
+    series, known = (random.normal(size=shape).astype(np.float32) for shape in [(1, 1, 99), (1, 1, 4, 10)])
+    distances = cdist(sliding_window_view(series[0, 0], 4), known[0, 0].T).min(axis=1)
+    assert novelty.among_fixed(series, known)[0, 0] == pytest.approx(distances / 2, abs=1e-4)
 
 
-def test_repeats_go_on_from_call_to_call():
-    last = np.array([[[np.nan, 0]]])
-    found = [
-        records.follow_repeats(np.array([[part]], float), last)[0, 0].tolist()
-        for part in ([1, 1, 2], [2, 2, 3])
-    ]
-    assert found == [[0, 1, 0], [1, 2, 0]]
+def test_the_autoregression_finds_its_slopes(random):
+    values = signal.lfilter([1], [1, -0.5, -0.3], random.normal(size=(1, 1, 2100))).astype(np.float32)
+    slopes = autoregression.fit(values, np.ones((1, 1, 2048), bool), np.zeros((1, 1), int))
+    assert slopes[0, 0, :4] == pytest.approx([0.5, 0.3, 0, 0], abs=0.08)
 
 
 @seeds
@@ -67,11 +69,12 @@ def test_a_history_is_bounded_and_the_same_in_any_order(seed):
         halves[0].merge(halves[1])
         found.append({name: values[:, 0].tolist() for name, values, _ in halves[0].series()})
     assert found[0] == found[1]
-    assert found[0]["b"][-50:] == instants[codes == 1][-50:].tolist() and 60 < len(found[0]["b"]) <= 100
+    assert found[0]["b"][-50:] == instants[codes == 1][-50:].tolist()
+    assert 60 < len(found[0]["b"]) <= 100 + 70  # and a row for each day
 
 
 @seeds
-def test_any_cuts_give_the_same_verdicts_and_events(anomaly, seed):
+def test_any_cuts_give_the_same_scores_and_events(anomaly, seed):
     random = np.random.default_rng(seed)
     table = world(seed, days=19, step="10min", hosts=("a", "b", "c", "new"))
     table["rps"] = table.groupby("host").rps.cumsum()
@@ -91,18 +94,17 @@ def test_any_cuts_give_the_same_verdicts_and_events(anomaly, seed):
     )
 
     def run(cuts):
-        tracker, incidents, scores, events = Forecaster(model), Incidents(model.series), [], []
+        forecaster, incidents = Forecaster(model.series, model.columns), Incidents(model.series)
+        scores, events = [], []
         for at in np.split(np.arange(len(rows)), cuts):
-            verdicts = tracker.judge(values[at], groups[at], Times(instants[at], instants[at]))
-            scores += verdicts.scores.tolist()
-            events += [vars(event) | {"row": at[event.row]} for event in incidents.follow(verdicts)]
-            tracker, incidents = (
-                Forecaster(model, tracker.memory()),
-                Incidents(model.series, incidents.memory()),
-            )
+            forecasts = forecaster.update(values[at], groups[at], Times(instants[at], instants[at]))
+            scores += forecasts.scores.tolist()
+            events += [vars(event) | {"row": at[event.row]} for event in incidents.follow(forecasts)]
+            forecaster = Forecaster(model.series, model.columns, forecaster.memory())
+            incidents = Incidents(model.series, incidents.memory())
         return scores, events
 
     whole = run([])
     assert len(whole[1]) > 2 and run(np.sort([*random.integers(0, len(rows), 40), *range(900, 930)])) == whole
-    plain = Forecaster(model, detail=False).judge(values, groups, Times(instants, instants))
-    assert plain.scores.tolist() == whole[0]
+    plain = Forecaster(model.series, model.columns, detail=False)
+    assert plain.update(values, groups, Times(instants, instants)).scores.tolist() == whole[0]

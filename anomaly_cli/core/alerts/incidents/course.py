@@ -6,7 +6,7 @@ column is back. That is judged against the reference: what would be expected if 
 
 import math
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import fmean, median
 
 from anomaly_cli.core.alerts.incidents.policy import SEVERAL, Policy
 from anomaly_cli.core.alerts.incidents.readings import Cell
@@ -103,9 +103,9 @@ class Course:
         return bool(self.recent) and self.side * median(self.recent) > self.width
 
     @property
-    def is_scattered(self) -> bool:
-        """Whether most of the recent rows lie outside the band as it was, on either side."""
-        return bool(self.recent) and median(map(abs, self.recent)) > self.first_width
+    def scatter(self) -> float:
+        """How far the recent rows lie from the reference, on either side."""
+        return fmean(map(abs, self.recent or [0]))
 
     @property
     def has_drifted(self) -> bool:

@@ -27,7 +27,8 @@ class Life:
         # Durations are measured up to `now`, which one misdated row cannot carry far.
         now = min(row.time, trouble.time + SEVERAL * self.policy.step)
         for column in row.alarming():
-            trouble.symptoms.setdefault(column, Symptom())
+            if column not in trouble.symptoms:
+                trouble.symptoms[column] = Symptom(cycle=row.cycle(column))
         for column, symptom in trouble.symptoms.items():
             symptom.follow(row, column, self.policy)
         if trouble.incident:
@@ -131,7 +132,7 @@ class Life:
             course = symptom.course
             if not course.is_displaced and course.level_has_followed(row.cell(column)):
                 # It is back before the detector's level is, so its reference is still needed.
-                trouble.symptoms[column] = Symptom(course=course.renewed())
+                trouble.symptoms[column] = Symptom(course=course.renewed(), cycle=symptom.cycle)
 
 
 def _open(trouble: Trouble, symptoms: list[Symptom], row: Row) -> Event:

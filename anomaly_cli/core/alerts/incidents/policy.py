@@ -27,8 +27,8 @@ class Policy:
     def of(step: float, groups: int) -> "Policy":
         step = step or MINUTE
         calm_rows = min(max(round(WEEK / step), SEVERAL), CALM_ROWS)  # fewer for days and months
-        if step < MINUTE:
-            calm_rows += CALM_ROWS // 2
+        if step <= MINUTE:
+            calm_rows *= 2
         settling_rows = min(max(round(DAY / step), FEWEST_ROWS_A_DAY), MOST_ROWS_A_DAY)
         # In a large fleet, chance alone brings a few groups together.
         quorum = max(min(SEVERAL, groups), round(math.sqrt(groups) / 2))

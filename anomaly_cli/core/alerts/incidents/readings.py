@@ -97,6 +97,9 @@ class Row:
         arrays = forecasts.observed, forecasts.expected, forecasts.low, forecasts.high, forecasts.baseline
         return Cell(*map(_bounded, [*severities, *(array.item(at) for array in arrays)]))
 
+    def cycle(self, column: str) -> int:
+        return self.readings.forecasts.cycle_rows(*self._at(column))
+
     def is_stuck(self, column: str) -> bool:
         return RULES[self.readings.forecasts.rule[self._at(column)]] == "stuck"
 

@@ -17,6 +17,8 @@ from anomaly_cli.core.columns import Columns
 if TYPE_CHECKING:
     from anomaly_cli.core.series.learnt import Series
 
+TALLER = 2  # than the usual spike. That is as rare as a record, and the tail of such spikes is long
+
 
 class Spikes:
     def __init__(self, series: Series, columns: Columns, policy: Policy) -> None:
@@ -29,7 +31,7 @@ class Spikes:
             return 1.0
         measure = measure_of(column, group, self.columns)
         if measure not in self._bars:
-            self._bars[measure] = self._policy.bar * max(self._usual(measure, column), 1)
+            self._bars[measure] = self._policy.bar * max(TALLER * self._usual(measure, column), 1)
         return self._bars[measure]
 
     def _usual(self, measure: str, column: str) -> float:
@@ -37,4 +39,5 @@ class Spikes:
         profile, feature = self._series.profile, self.columns.starts[self.columns.names.index(column)]
         alike = [measure_of(column, group, self.columns) == measure for group in self._series.names]
         tallest = np.sort(profile.spike[alike, feature] / profile.outlier[alike, feature])
-        return float(tallest[-self._policy.quorum]) if len(tallest) >= self._policy.quorum else 0.0
+        spikes = tallest[tallest > 1]
+        return float(spikes[-self._policy.quorum]) if len(spikes) >= self._policy.quorum else 0.0

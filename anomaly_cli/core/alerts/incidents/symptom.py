@@ -68,6 +68,7 @@ class Symptom:
     is_noisy: bool = False  # by that shape, up to its last abnormal row
     peak: float = 0.0  # severity
     peak_score: float = 0.0
+    cycle: int = 0  # the rows between the runs of a job. It takes a whole cycle to show that all is well
     told_size: float = 0.0  # as of the last line that named it
     told_limit: Limit = Limit.CLEAR
 
@@ -79,7 +80,7 @@ class Symptom:
         self.size = 0.0 if is_stuck else self.course.size(cell)
         self.limit = _limit(cell)
         self.quiet = 0 if self.severity > HOLD else self.quiet + 1
-        if self.quiet >= policy.calm_rows:  # its new level is watched like any other
+        if self.quiet >= max(policy.calm_rows, self.cycle + 1):  # its new level is watched like any other
             self.told_size = min(self.told_size, 1)
         if self.phase is Phase.FIRING and not self.told_size:  # it is from a state that kept none
             self.tell()
@@ -152,7 +153,7 @@ class Symptom:
     @property
     def has_changed(self) -> bool:
         """Whether the column, now calm, is not as it was."""
-        return self.course.is_displaced or (self.kind == "noisy" and self.course.is_scattered)
+        return self.course.is_displaced or (self.kind == "noisy" and self.course.scatter > self.course.first_width)
 
     def is_slight(self, policy: Policy, spike_bar: float) -> bool:
         """Whether, in a fleet, it takes other groups to make it an incident."""
@@ -168,7 +169,8 @@ class Symptom:
         return not seconds or (now - self.start >= seconds and self.rows * policy.step > seconds / 2)
 
     def is_over(self, policy: Policy) -> bool:
-        if self.calm < policy.calm_rows:
+        lulls = SEVERAL if self.reason and self.kind == "noisy" else 1  # noise has long ones by chance
+        if self.calm < max(lulls * policy.calm_rows, self.cycle + 1):
             return False
         if self.phase is Phase.ACCEPTED:
             return True

@@ -37,7 +37,7 @@ class Residuals:
         """So that one event more is never more than a unit."""
         if self.one_event is None:
             return self
-        return replace(self, spread=np.hypot(self.spread, self.one_event / unit[..., None]))
+        return replace(self, spread=np.maximum(self.spread, self.one_event / unit[..., None]))
 
     def after_the_waiting(self, memory: Memory) -> "Residuals":
         """With the rows of the unfinished block put in front. Those of the last block wait in their turn."""
@@ -112,7 +112,7 @@ def deviations_of(
     if ignored is not None:
         own[ignored] = np.nan
     missing = np.isnan(own)
-    values = (rows.scaled - rows.residuals + own.clip(-WILD, WILD) * unit) / profile.unit[..., None]
+    values = (rows.scaled - rows.residuals + own.clip(-WILD, WILD) * unit / noise) / profile.unit[..., None]
     with_tail = _after_tail(memory.deviations, own, rows.blocks)
     values = _after_tail(memory.values, values.clip(-LARGEST, LARGEST), rows.blocks)
     return Deviations(level, medians, unit, with_tail, values, missing)

@@ -43,7 +43,7 @@ class Memory(ByGroup):
     peaks: Array  # of the row's statistic, in blocks
     usual_peaks: Array  # as they stood in the blocks of the last day
     scaled: Array
-    records: Array  # (groups, 2 × windows, features, 1): the highest means, and the lowest negated
+    records: Array  # (groups, 2 × windows, features, blocks): the highest means, and the lowest negated
     farthest: Array  # (groups, 2, features, 1): the deviations of the two worst blocks
 
     @classmethod
@@ -76,7 +76,7 @@ class Memory(ByGroup):
             peaks=unknown(KEPT_PEAKS),
             usual_peaks=unknown(pace.settling_blocks),
             scaled=unknown(width, LONGEST_WINDOW),
-            records=unknown(2 * len(RECORD_WINDOWS), width, 1),
+            records=unknown(2 * len(RECORD_WINDOWS), width, 2 * LONGEST_WINDOW // BLOCK),
             farthest=zeros(2, width, 1),
         )
 

@@ -54,9 +54,15 @@ def _previous(cells: Floats, starts: Ints, remembered: Floats) -> Floats:
 
 
 def look_like_counters(values: Floats) -> Mask:
-    changes = np.diff(forward_filled(values))
+    """A total rises, but for a few resets. A heap that is collected again and again falls only to a floor."""
+    values = forward_filled(values)
+    changes = np.diff(values)
     rises, falls = np.count_nonzero(changes > 0, axis=-1), np.count_nonzero(changes < 0, axis=-1)
-    return np.asarray(rises >= np.maximum(FEWEST_RISES, RISES_FOR_A_FALL * falls))
+    found = np.asarray(rises >= np.maximum(FEWEST_RISES, RISES_FOR_A_FALL * falls))
+    if (doubtful := found & (falls >= FEWEST_RISES)).any():
+        floors = median(np.where(changes[doubtful] < 0, values[doubtful][:, 1:], np.nan))
+        found[doubtful] = floors <= 2 * np.nanmax(changes[doubtful], axis=-1)
+    return found
 
 
 def with_rates(panel: Panel, counter: Mask, longest: Floats, reading: Floats) -> Floats:

@@ -14,7 +14,7 @@ RULES = ("peak", "outlier", "record", "drift", "stuck")
 PEAK = 1.75  # times the usual peak
 OUTLIER = 4.0  # units: six and a half standard deviations of Gaussian noise
 UNMATCHED = 2.0  # times the second-worst deviation so far
-RECORD = 7.0  # a record must widen the range by this, over the root of the rows behind it
+RECORD = 6.0  # a record must widen the range by this, over the root of the rows behind it
 DRIFT = 2.0  # times the usual size of the longest mean, in each of three half days running
 STUCK = 10  # times the longest that a value stayed in training
 
@@ -30,11 +30,11 @@ def severities(
 ) -> list[Array]:
     """By the first four of `RULES`. A cell that is calm or missing has none."""
     counts = ~(judged.calm | found.missing)
-    is_unusual = 2 * norm(judged.blame) > judged.usual_peak  # or a series that grows would always be at a record
+    is_unusual = 2 * judged.blame > judged.usual_peak[:, None]  # or what grows would always be at a record
     return [
         peak(excused(judged.blame, judged.calm), judged.usual_peak),
         outlier(found.distances * counts, profile, memory, rows.blocks, pace),
-        record(rows.scaled, profile, sides, memory, rows.blocks) * (counts & is_unusual[:, None]),
+        record(rows.scaled, found.unit, profile, sides, memory, rows.blocks) * (counts & is_unusual),
         drift(found, profile, pace) * counts,
     ]
 
@@ -59,23 +59,29 @@ def outlier(distances: Array, profile: Profile, memory: Memory, blocks: Ints, pa
     return np.asarray(distances / np.repeat(bar, BLOCK, axis=-1))
 
 
-def record(scaled: Array, profile: Profile, sides: Floats, memory: Memory, blocks: Ints) -> Array:
+def record(scaled: Array, unit: Array, profile: Profile, sides: Floats, memory: Memory, blocks: Ints) -> Array:
     """The value, or its mean over some rows, is clearly beyond all earlier ones, whatever their hour."""
-    rows = scaled.shape[-1]
+    rows, count = scaled.shape[-1], scaled.shape[-1] // BLOCK
     means = moving_means(continued(memory.scaled, scaled, blocks * BLOCK), LONGEST_WINDOW)
-    rows_behind = np.minimum(memory.rows[:, None] // BLOCK + np.arange(rows // BLOCK), KEPT_PEAKS) * BLOCK
+    rows_behind = np.minimum(memory.rows[:, None] // BLOCK + np.arange(count), KEPT_PEAKS) * BLOCK
     margin = (RECORD / np.sqrt(rows_behind[:, None] + 1)).astype(np.float32)
+    jitter = in_blocks(unit * profile.local_unit[..., None], BLOCK)
+
+    def severity_of(mean: Array, high: Array, low: Array, width: int) -> Array:
+        """Rounding and plain noise also take a value a little past a record."""
+        needed = margin * (high - low) + profile.resolution[..., None]
+        high, low = np.where(sides[:, None] < 0, np.inf, high), np.where(sides[:, None] > 0, -np.inf, low)
+        beyond = np.maximum(mean - high[..., None], low[..., None] - mean)
+        return np.asarray(beyond / (needed[..., None] + jitter / (2 * width**0.5)))
+
     severity = in_blocks(np.zeros_like(scaled), BLOCK)
     for at, width in enumerate(RECORD_WINDOWS):
         mean = in_blocks(means[width][..., -rows:], BLOCK)
         high = _highest_so_far(memory.records[:, 2 * at], np.fmax.reduce(mean, axis=-1), blocks)
         low = -_highest_so_far(memory.records[:, 2 * at + 1], -np.fmin.reduce(mean, axis=-1), blocks)
-        # Rounding and plain noise take a value a little past a record.
-        slack = profile.resolution + profile.unit * profile.local_unit / (2 * width**0.5)
-        needed = margin * (high - low) + slack[..., None]
-        high[:, sides < 0], low[:, sides > 0] = np.inf, -np.inf
-        beyond = np.maximum(mean - high[..., None], low[..., None] - mean)
-        np.fmax(severity, beyond / needed[..., None], out=severity)
+        np.fmax(severity, severity_of(mean, high[..., -count:], low[..., -count:], width), out=severity)
+    # A slow rise sets its own bar. So the records of a few blocks before can hold an incident open.
+    np.fmax(severity, severity_of(mean, high[..., :count], low[..., :count], width).clip(max=1), out=severity)
     severity = severity.reshape(scaled.shape)
     if passed_over := severity.shape[1] // 8:  # of many features, some are always at a record
         severity = np.minimum(severity, np.sort(severity, axis=1)[:, -1 - passed_over, None])
@@ -109,7 +115,7 @@ def worst(by_rule: list[Array], size: Array) -> tuple[Array, Array]:
 
 
 def _highest_so_far(remembered: Array, by_block: Array, blocks: Ints) -> Array:
-    """Before each block. NaN until there is one."""
+    """What is remembered, and then the highest after each block but the last. NaN until there is one."""
     highest = np.fmax.accumulate(np.concatenate([remembered, by_block], axis=-1), axis=-1)
-    remembered[...] = windows_at(highest, blocks, 1)
+    remembered[...] = windows_at(highest, blocks, remembered.shape[-1])
     return highest[..., :-1]

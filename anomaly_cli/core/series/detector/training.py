@@ -9,7 +9,7 @@ from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.series.detector import autoregression, levels, novelty, rules, scores, statistics
 from anomaly_cli.core.series.detector.deviations import Deviations, Residuals, deviations_of
 from anomaly_cli.core.series.detector.memory import Memory
-from anomaly_cli.core.series.detector.profile import BLOCK, KEPT_SHAPES, STATISTICS, Pace, Profile
+from anomaly_cli.core.series.detector.profile import BLOCK, KEPT_SHAPES, LONGEST_WINDOW, STATISTICS, Pace, Profile, Statistic
 from anomaly_cli.core.series.detector.scores import CALM, USUAL
 from anomaly_cli.core.series.windows import Array, in_blocks, median, quantile, quantiles, zero_filled
 from anomaly_cli.core.times import DAY
@@ -19,7 +19,7 @@ FINEST = 1e-6  # of a resolution: single precision holds no more
 OUTAGE = 3 * rules.OUTLIER  # units. Most of a block of the history beyond this was a fault
 GROSS = 5.0  # times the worst deviation of the history, and at least that many times the outlier rule's bar
 RARER = 0.15  # the power of the step by which that bar falls for days and months
-TAIL = (1.0, 1.25)  # the least and the most that one normal row in a hundred reaches, in usual peaks
+UNSEEN = 1.1  # new rows reach so much farther than those that the profile was measured on
 
 
 def trained(
@@ -57,7 +57,7 @@ def _with_unit(
     steps = np.diff(np.sort(rows.scaled))
     resolution = np.maximum(np.nan_to_num(median(np.where(steps > 0, steps, np.nan)), nan=1), FINEST)
     unit = np.fmax(quantile(distances, USUAL), resolution)
-    jitter = np.fmax(median(levels.block_jitters(rows.residuals / rows.spread)), resolution / 2)
+    jitter = np.fmax(median(levels.block_jitters(rows.residuals / rows.spread)), resolution / 4)
     distances = zero_filled(distances) / unit[..., None]
     profile = replace(profile, resolution=resolution, unit=unit, jitter=jitter, spike=_tallest_spike(distances))
     return profile, _faulty(distances, outliers)
@@ -136,7 +136,7 @@ def _with_usual_sizes(profile: Profile, sizes: list[Array], usable: Mask, pace: 
         middle, usual = map(zero_filled, quantiles(np.where(usable, size, np.nan), 0.5, USUAL))
         usual = usual + coarseness / units.get(statistic.name, 1) / 2
         middles[..., at], spans[..., at] = middle, np.maximum(usual - middle, usual / 5)
-    wander = (middles + spans)[..., 3]
+    wander = (middles + spans)[..., STATISTICS.index(Statistic("deviation", 4 if pace.is_coarse else LONGEST_WINDOW))]
     spans[..., [each.rows > pace.settling for each in STATISTICS]] = np.inf
     if not profile.relations.size:
         spans[..., -1] = np.inf
@@ -165,7 +165,7 @@ def _with_bounds(profile: Profile, rows: Residuals, found: Deviations, pace: Pac
 def _tail(ratios: Array) -> Array:
     """The ratios of one row in ten and of one in a hundred. A history with faults cannot raise them far."""
     at_one, at_two = quantiles(ratios, 0.9, 0.99)
-    at_two = np.nan_to_num(at_two, nan=1).clip(*TAIL)
+    at_two = np.nan_to_num(UNSEEN * at_two, nan=1).clip(1, 1.35)
     return np.stack([np.nan_to_num(at_one).clip(at_two / 3, at_two / 1.2), at_two], axis=-1)
 
 

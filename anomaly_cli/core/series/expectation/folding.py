@@ -87,7 +87,7 @@ def _halves_agree(repeats: Array, first_half: Mask) -> Mask:
 def _validated(repeats: Array, first_half: Mask) -> tuple[Array, Array, Array, Mask]:
     """The fields of a `Pattern`."""
     present = ~np.isnan(repeats)
-    seen = present.any(axis=-1)
+    seen = np.asarray(present.any(axis=-1))
     count = seen.sum(axis=-1, keepdims=True)
     testable = (seen[..., first_half].any(axis=-1) & seen[..., ~first_half].any(axis=-1))[..., None]
 
@@ -124,7 +124,7 @@ def _independent_share(errors: Array, usual: Array) -> Array:
     slots = errors.shape[-1]
     errors = zero_filled(errors.clip(-usual[..., None], usual[..., None])).reshape(len(errors), -1)
     correlation = np.vecdot(errors[:, 1:], errors[:, :-1]) / np.vecdot(errors, errors)
-    return np.fmin(np.fmax((1 - correlation) / (1 + correlation), 2 / slots), 1)
+    return np.asarray(np.fmin(np.fmax((1 - correlation) / (1 + correlation), 2 / slots), 1))
 
 
 def _gains(before: Array, after: Array, usual: Array) -> Array:

@@ -124,4 +124,4 @@ class Table:
         starts = self.index[groups, :, None] * self.entries.shape[1]
         if not starts.any():
             return np.zeros(starts.shape, np.float32)
-        return self.entries.take(starts + slots)
+        return np.asarray(self.entries.take(starts + slots))

@@ -98,8 +98,7 @@ def _by_the_clock(panel: Panel, extent: Extent, columns: Columns, each_day: int)
     usable = np.abs(panel.values) < HUGE
     if not usable.all():
         panel = replace(panel, values=np.where(usable, panel.values, np.nan))
-    plain = np.array([name not in columns.levels and name not in columns.log_units for name in columns.names])
-    scale = learn_scale(panel, extent, plain[columns.owners])
+    scale = learn_scale(panel, extent, columns)
     scaled = scale.scaled(np.arange(len(panel.groups)), panel.times, panel.values)
     expectation = replace(Expectation.blank(*scaled.shape[:2]), scale=scale, proven=bool(scale.slope.any()))
     draft = _Draft(panel, extent, scaled, expectation, np.zeros(1, np.float32))
@@ -163,7 +162,7 @@ def _country(drafts: list[_Draft]) -> str | None:
     if not drafts:
         return None
     ends = np.concatenate([draft.extent.last for draft in drafts])
-    last = np.quantile(ends, 0.5, method="higher")[None]
+    last = np.quantile(ends, [0.5], method="higher")
     shared = Extent(last - SEARCHED_DAYS * DAY, last, np.array([DAY]))
 
     def departures(draft: _Draft) -> tuple[Ints, Floats]:
@@ -222,4 +221,5 @@ def _joined(parts: list[Any], order: Ints) -> Any:
     if not is_dataclass(first) or isinstance(first, Calendar):
         return first  # all panels share it
     pieces = (_joined([getattr(part, each.name) for part in parts], order) for each in fields(first))
-    return type(first)(*pieces)
+    kind: Any = type(first)
+    return kind(*pieces)

@@ -41,8 +41,9 @@ class Parts:
         """It expects 0 of every line, at any time."""
         shape = groups, width
         zeros, none = np.zeros(shape), Table.blank(shape)
+        nowhere = np.zeros(shape, bool)
         return cls(
-            Scale(zeros, zeros, zeros, np.zeros(groups), np.ones(shape), np.zeros(shape, bool)),
+            Scale(zeros, zeros, zeros, np.zeros(groups), np.ones(shape), nowhere, nowhere),
             Week(1, np.zeros(groups), none, none, none, none, none, none),
             Month(none),
             unlearnt_holidays(Calendar.of(None, {}), shape),

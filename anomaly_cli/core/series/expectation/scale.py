@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
-from anomaly_cli.core.columns import HUGE
+from anomaly_cli.core.columns import HUGE, Columns
 from anomaly_cli.core.series.expectation.dates.days import YEAR
 from anomaly_cli.core.series.expectation.grids import Extent, Grid
 from anomaly_cli.core.series.panel import Panel
@@ -15,6 +15,7 @@ from anomaly_cli.core.times import DAY, WEEK, Times
 LARGEST = 1e9  # of a scaled value, so that its square is far from overflow in single precision
 PARTS = 16  # of a history, which are compared to find a trend or growth
 FEWEST_PARTS = 6  # fewer rise one after another by chance
+ANSCOMBE = 3 / 8
 PART_CELLS = 128  # rows that stand for a part
 
 
@@ -23,6 +24,7 @@ class Scale:
     """scaled = (warped − `middle` − `slope` × (instant − `origin`)) / `unit`
 
     Warped is asinh(value / `knee`) where there is a knee, which is a logarithm that also takes 0.
+    A count of events is `rooted`, which makes its noise the same at every rate (Anscombe, 1948).
     Elsewhere it is the value. The arrays are (groups, features), but `origin` is (groups,).
     """
 
@@ -32,17 +34,19 @@ class Scale:
     origin: Floats
     unit: Floats
     constant: Mask
+    rooted: Mask
 
     def scaled(self, groups: Ints, times: Times, values: Floats) -> Array:
         with np.errstate(over="ignore"):
-            deviations = _warped(values, self.knee[groups]) - self._trend(groups, times)
+            deviations = _warped(values, self.knee[groups], self.rooted[groups]) - self._trend(groups, times)
             deviations /= self.unit[groups, :, None]
             scaled = deviations.astype(np.float32)
         return scaled.clip(-LARGEST, LARGEST, out=scaled)
 
     def unscaled(self, groups: Ints, times: Times, scaled: Array) -> Floats:
         values: Floats = scaled * self.unit[groups, :, None] + self._trend(groups, times)
-        knee = self.knee[groups]
+        knee, rooted = self.knee[groups], self.rooted[groups]
+        values[rooted] = np.maximum(np.maximum(values[rooted], 0) ** 2 - ANSCOMBE, 0)
         with np.errstate(over="ignore"):
             values[knee > 0] = np.sinh(values[knee > 0]) * knee[knee > 0, None]
         return values
@@ -55,16 +59,18 @@ class Scale:
         return np.asarray(middle + slope * elapsed[:, None])
 
 
-def learn_scale(panel: Panel, extent: Extent, may_warp: Mask) -> Scale:
-    """`may_warp` marks the features that are neither logarithms already nor categories."""
+def learn_scale(panel: Panel, extent: Extent, columns: Columns) -> Scale:
     shape, groups = panel.values.shape[:2], np.arange(len(panel.values))
     parts, elapsed = _parts(panel, extent)
-    knee = np.where(may_warp, _knee(panel, parts, extent), 0)
-    slope = _steady_slope(_warped(parts, knee), elapsed)
+    names = np.array(columns.names, object)[columns.owners]
+    may_warp = ~np.isin(names, [*columns.levels, *columns.log_units])
+    knee = np.where(may_warp, _knee(panel, parts, extent, np.isin(names, columns.averages)), 0)
+    rooted = (names == columns.event_count) & may_warp & (knee == 0)
+    slope = _steady_slope(_warped(parts, knee, rooted), elapsed)
     zeros = np.zeros(shape)
-    scale = Scale(knee, zeros, slope, extent.last, np.ones(shape), np.zeros(shape, bool))
+    scale = Scale(knee, zeros, slope, extent.last, np.ones(shape), np.zeros(shape, bool), rooted)
 
-    deviations = _warped(panel.values, knee) - scale._trend(groups, panel.times)
+    deviations = _warped(panel.values, knee, rooted) - scale._trend(groups, panel.times)
     middle = zero_filled(median(deviations))
     sizes = np.abs(deviations - middle[..., None])
     usual = zero_filled(quantile(sizes, 0.9))
@@ -78,10 +84,11 @@ def learn_scale(panel: Panel, extent: Extent, may_warp: Mask) -> Scale:
     )
 
 
-def _warped(values: Floats, knee: Floats) -> Floats:
-    if not knee.any():
+def _warped(values: Floats, knee: Floats, rooted: Mask) -> Floats:
+    if not knee.any() and not rooted.any():
         return values
     warped, lines = values.copy(), knee > 0
+    warped[rooted] = np.sqrt(values[rooted] + ANSCOMBE)
     warped[lines] = np.arcsinh((values[lines].T / knee[lines]).T.clip(-HUGE, HUGE))
     return warped
 
@@ -120,16 +127,17 @@ def _steady_slope(parts: Floats, elapsed: Floats) -> Floats:
     return np.where(steady, slope, 0)
 
 
-def _knee(panel: Panel, parts: Floats, extent: Extent) -> Floats:
+def _knee(panel: Panel, parts: Floats, extent: Extent, averages: Mask) -> Floats:
     """Where swings grow with the level, about the size of the noise; elsewhere 0.
 
     This is Tukey's spread-versus-level plot: the slope of log swing on log level, from part to part, is 1
     if they are in proportion and 0 if not. Figures for days or months nearly always are, so for them it
     takes evidence to say no; for finer rows it takes evidence, and two months of it, to say yes.
+    The `averages` of events, such as of sizes or durations, are always judged so.
     """
     coarse = (extent.step > 0.9 * DAY)[:, None]
     long_enough = coarse | (extent.span > 8 * WEEK)[:, None]
-    if not long_enough.any():
+    if not long_enough.any() and not averages.any():
         return np.zeros(parts.shape[:2])
     low, level, high = quantiles(parts, 0.1, 0.5, 0.9)
     x, y = np.log(level), np.log(high - low)
@@ -147,4 +155,4 @@ def _knee(panel: Panel, parts: Floats, extent: Extent) -> Floats:
     # Where the noise is tiny, the bend that a logarithm gives to a straight trend would drown it.
     noisy = noise > median(level) / 100
     positive = ~(np.fmin.reduce(low, axis=-1) < 0) & (np.fmin.reduce(level, axis=-1) > 0)
-    return np.where(grows & long_enough & noisy & positive, noise, 0)
+    return np.where((grows & long_enough | averages) & noisy & positive, noise, 0)

@@ -46,6 +46,7 @@ def arrays_of(parts: Parts) -> dict[str, Array]:
         "origin": scale.origin,
         "unit": scale.unit,
         "constant": scale.constant,
+        "rooted": scale.rooted,
         "offset": parts.offset,
         "phase": week.phase,
         "holiday_days": holidays.calendar.days,
@@ -135,6 +136,7 @@ def _scale(stored: _Arrays) -> Scale:
         origin=stored.seconds("origin"),
         unit=stored.array("unit", np.float64, shape, least=1e-300),
         constant=stored.array("constant", np.bool_, shape),
+        rooted=stored.array("rooted", np.bool_, shape),
     )
 
 

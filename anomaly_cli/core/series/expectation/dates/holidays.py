@@ -106,7 +106,7 @@ def _effects(
     def by_occasion(values: Array) -> Array:
         return by_kind(values[..., None], kinds, count)[0][..., 0]
 
-    known = ~np.isnan(by_occasion(np.where(worked, departures, np.nan))).all(axis=-1)
+    known = np.asarray(~np.isnan(by_occasion(np.where(worked, departures, np.nan))).all(axis=-1))
     departures = np.where(worked | ~known[:, kinds], departures, np.nan)
     seen = by_occasion(departures)
     effect, gap = median(seen), median(by_occasion(np.where(np.isnan(departures), np.nan, gaps)))

@@ -22,7 +22,7 @@ class Month:
     @property
     def slots(self) -> int:
         """Of a day: those of the daily pattern, or 1."""
-        return self.entries.entries.shape[1] // (COUNTINGS * KINDS)
+        return int(self.entries.entries.shape[1]) // (COUNTINGS * KINDS)
 
     def centre(self, groups: Ints, days: Ints, hours: Ints) -> Array:
         kinds = countings(days) + KINDS * np.arange(COUNTINGS)[:, None, None]

@@ -1,0 +1,88 @@
+"""Each rule that opens incidents has a fault that only it finds, and tells its name."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from worlds import MONDAY, during, watched, world
+
+from anomaly_cli.core.series.detector import rules
+
+
+def plain(days=21):
+    return world(0, days=days, hosts=("web-1",))[["time", "host", "ms"]]
+
+
+def burst_of_noise():
+    """No row of it is far out, and its mean is as ever."""
+    table = plain()
+    fault = during(table, 30, 2)
+    table.loc[fault, "ms"] = 50 + 3.2 * (-1) ** np.arange(fault.sum())
+    return table
+
+
+def one_cell_of_many():
+    table = world(0, hosts=("web-1",))
+    noise = np.random.default_rng(1).normal(size=(len(table), 30))
+    table = table.assign(**{f"m{at}": 50 + noise[:, at] for at in range(30)})
+    table.loc[during(table, 30, 0.01), "cpu"] += 7.5
+    return table
+
+
+def higher_than_any_burst():
+    table, random = plain(), np.random.default_rng(1)
+    table["ms"] += 100 * (random.random(len(table)) < 0.03)
+    table.loc[during(table, 30, 0.01), "ms"] = 185
+    return table
+
+
+def slow_climb():
+    """Its bursts hide it from the other rules."""
+    table, random = plain(days=19), np.random.default_rng(1)
+    table["ms"] += np.clip((table.index - 24) / 8, 0, None) + 100 * (random.random(len(table)) < 0.01)
+    return table
+
+
+def frozen():
+    table = plain()
+    table.loc[during(table, 30, 6), "ms"] = 50.2
+    return table
+
+
+FAULTS = {
+    "peak": burst_of_noise,
+    "outlier": one_cell_of_many,
+    "record": higher_than_any_burst,
+    "drift": slow_climb,
+    "stuck": frozen,
+}
+
+
+@pytest.mark.parametrize("rule", rules.RULES)
+def test_a_fault_that_takes_this_rule(anomaly, monkeypatch, rule):
+    opened = watched(anomaly, FAULTS[rule](), "--time time")[0]
+    assert opened["reason"][0]["rule"] == rule and opened["hour"] >= 30
+
+    working = getattr(rules, rule)
+    monkeypatch.setattr(rules, rule, lambda *arguments: 0 * working(*arguments))
+    without = watched(anomaly, FAULTS[rule](), "--time time")
+    assert all(event["hour"] > opened["hour"] + 6 for event in without)
+
+
+def test_gross_spikes_are_told_however_many_came_before(anomaly):
+    table, hours = plain(days=28), 10.0 + 20 * np.arange(15)
+    table.loc[hours, "ms"] += np.linspace(100, 660, 15)
+    assert [event["hour"] for event in watched(anomaly, table) if event["event"] == "opened"] == hours.tolist()
+
+
+def test_a_job_that_stops_is_one_incident(anomaly):
+    table = plain()
+    table["ms"] += 80 * ((np.arange(len(table)) % 20 == 0) & ~during(table, 30, 24))
+    opened, closed = watched(anomaly, table)
+    assert 30 <= opened["hour"] < 32 and closed["hour"] > 54
+
+
+def test_a_heap_that_is_collected_is_no_counter(anomaly, random):
+    times = pd.date_range(MONDAY, periods=3000, freq="5min")
+    climbed = random.uniform(8, 16, len(times)).cumsum() % 600
+    pd.DataFrame({"time": times, "heap": 300 + climbed, "total": climbed}).to_csv("x.csv", index=False)
+    assert anomaly("fit x.csv -o m.npz --json").json["counters"] == ["total"]
