@@ -141,6 +141,11 @@ def steps_back(rows: Timed) -> int:
     return int(np.count_nonzero(_changes(rows) < 0))
 
 
+def is_roughly_in_order(rows: Timed) -> bool:
+    """Whether most rows lie within a tenth of the input from where their times would put them."""
+    return bool(np.median(np.abs(time_order(rows) - np.arange(len(rows)))) < len(rows) / 10)
+
+
 def is_log(rows: Timed, leap: float, since: float = NEVER) -> bool:
     """Whether the rows may have been written in this order as they came, late and repeated ones too.
 
@@ -158,8 +163,7 @@ def is_log(rows: Timed, leap: float, since: float = NEVER) -> bool:
     codes, instants = rows.named.codes[timed[distinct]], instants[timed[distinct]]
     if _is_shuffled(codes, ranks=np.argsort(firsts)):
         return False
-    recent = instants > since
-    return not _starts_over(codes[recent], instants[recent], leap)
+    return not _starts_over(codes, instants, leap, since)
 
 
 def _is_shuffled(codes: Ints, ranks: Ints) -> bool:
@@ -176,17 +180,18 @@ def _is_shuffled(codes: Ints, ranks: Ints) -> bool:
     return bool(newest_first or often_back or skips > 3 * back + FEWEST_STEPS_BACK)
 
 
-def _starts_over(codes: Ints, instants: Floats, leap: float) -> bool:
+def _starts_over(codes: Ints, instants: Floats, leap: float, since: float) -> bool:
     """Whether half the groups fall behind and catch up, as when sorted by group or joined in the wrong order.
 
     A host that is steadily late never catches up, and one that fills a gap does so alone.
     """
-    if not len(instants):
+    recent = instants > since
+    if not recent.any():
         return False
-    runs = Runs(codes)
-    lead_in = np.full(2 * witnesses(len(runs.present)), NEVER)
+    runs = Runs(codes[recent])
+    lead_in = np.full(2 * witnesses(len(np.unique(codes))), NEVER)
     now = np.maximum.accumulate(agreed_times(lead_in, instants, leap))
-    now, own = now[runs.order], instants[runs.order]
+    now, own = now[recent][runs.order], instants[recent][runs.order]
     moved, clock_moved = np.diff(own, prepend=NEVER), np.diff(now, prepend=NEVER)
     catching_up = (runs.rank > 0) & (own < now) & (moved > 0) & (clock_moved == 0)
     shares = np.add.reduceat(catching_up, runs.first, dtype=int) / (runs.last - runs.first + 1)

@@ -25,8 +25,9 @@ def test_a_container_quota_limits_the_threads(tmp_path, monkeypatch, files, cpus
     assert usable_cpus(tmp_path) == cpus
 
 
-def test_blas_is_kept_to_one_thread():
+def test_the_command_keeps_blas_to_one_thread():
     probe = (
-        "import anomaly_cli.core.parallel, threadpoolctl as t; print(t.threadpool_info()[0]['num_threads'])"
+        "import atexit, sys, threadpoolctl; from anomaly_cli import cli; sys.argv[1:] = ['fit', 'absent.csv'];"
+        "atexit.register(lambda: print(threadpoolctl.threadpool_info()[0]['num_threads'])); cli.main()"
     )
     assert shell(f'OPENBLAS_NUM_THREADS=2 python -c "{probe}"').stdout == "1\n"

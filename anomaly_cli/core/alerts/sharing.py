@@ -91,11 +91,16 @@ class Sharing:
         return replace(event, shared=shared)
 
     def _join(self, event: Event, causes: list[str]) -> str | None:
-        """The id of an incident with one of these causes, that began or last spread a few steps ago."""
-        for incident, whole in self._wholes.items():
+        """The id of an incident with one of these causes, that began or last spread a few steps ago.
+
+        One that is several times as severe must come in the same step, or a blip could hide an outage.
+        """
+        for incident, whole in reversed(self._wholes.items()):
             apart = min(abs(event.time - whole.joined), abs(event.start - whole.start))
+            is_worse = len(whole.groups) == 1 and event.severity > SEVERAL * whole.told_severity
+            window = self._window / SEVERAL if is_worse else self._window
             is_alike = any(cause in whole.causes for cause in causes)
-            if apart <= self._window and is_alike and event.group not in whole.groups:
+            if apart <= window and is_alike and event.group not in whole.groups:
                 return incident
         return None
 

@@ -12,6 +12,7 @@ from anomaly_cli.core.ordering import (
     batch_rows,
     is_log,
     is_newest_first,
+    is_roughly_in_order,
     mostly_before,
     steps_back,
     time_order,
@@ -24,9 +25,8 @@ if TYPE_CHECKING:
     from anomaly_cli.output.recording import Recording
 
 MOST_GATHERED_BLOCKS = 5  # each holds its text
-FEWEST_LIVE_ROWS = (
-    100  # a pipe that seems out of order is read to its end, and a few late rows must not seem so
-)
+# A pipe that seems out of order is read to its end, and a few late rows must not seem so.
+FEWEST_LIVE_ROWS = 100
 
 
 class HasTimes(Protocol):
@@ -80,6 +80,8 @@ class Sequencer:
         back = steps_back(rows)
         if live and len(rows) < FEWEST_LIVE_ROWS:
             return back > FEWEST_STEPS_BACK and is_newest_first(rows)
+        if live and is_roughly_in_order(rows):
+            return False
         return back > 0 and not is_log(rows, self._series.cadence.usual_gap)
 
     def _by_time(self, rows: Timed) -> Forecasts:

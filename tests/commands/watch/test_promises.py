@@ -98,7 +98,7 @@ def test_every_row_is_judged_once_or_counted(anomaly, watch, monkeypatch, seed):
         int(number.replace(",", "")) for number in re.findall(r"([\d,]+) old row", " ".join(warnings))
     )
     assert set(judged.values()) == {1}
-    assert table.serial.nunique() - len(judged) <= (counted if forgetful else 0)
+    assert table.serial.nunique() - len(judged) <= counted
 
 
 @seeded

@@ -100,8 +100,10 @@ class Coverage:
         if not len(self._spans):
             return
         starts = self._spans[:, 1]
-        end = min(np.nextafter(starts[starts > NEVER].min(initial=np.inf), NEVER), self._cadence.end)
-        history = [(group, NEVER, end) for group in self._ids.values()]
+        watched_from = starts[starts > self._cadence.first.min()].min(initial=np.inf)
+        end = min(np.nextafter(watched_from, NEVER), self._cadence.end)
+        start = min(float(self._cadence.first.min()), end)
+        history = [(group, start, end) for group in self._ids.values()]
         self._spans = self._merged(np.vstack([self._spans, history]))
         self._sealed = np.maximum(self._sealed, end)
 

@@ -86,14 +86,12 @@ class Memory(ByGroup):
 
     @classmethod
     def restored(cls, stored: Mapping[str, Array], groups: int, width: int, pace: Pace) -> "Memory":
-        """By name, so that today's memory may have more parts than the stored one, or longer ones.
+        """By name. Today's memory may reach farther back than the stored one, or less far.
 
-        Raises ValueError if a part does not fit.
+        Raises ValueError or KeyError if a part does not fit.
         """
         memory = cls.blank(groups, width, pace)
         for name, array in memory.arrays().items():
-            if name not in stored:
-                continue
             part = stored[name]
             require(part.dtype == array.dtype and part.shape[:-1] == array.shape[:-1], name)
             require(part.shape == array.shape or name in _RECENT, name)
