@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeAlias
 
 import click
 import numpy as np
@@ -41,7 +41,7 @@ from anomaly_cli.tables.options import ReadOptions
 from anomaly_cli.tables.source import Source, sources_for
 
 Path = str | os.PathLike[str]
-Data = pd.DataFrame | pd.Series | Path | Sequence[Path]
+Data: TypeAlias = pd.DataFrame | pd.Series | Path | Sequence[Path]
 # These are about a terminal or about files of results, and here the result is returned.
 NOT_KEYWORDS = {"format", "json", "quiet", "exit_code", "plot", "report", "output_dir", "help"}
 
@@ -156,7 +156,7 @@ def _sources(data: Data, model: core.Model | None = None) -> list[Source]:
     if isinstance(data, pd.DataFrame | pd.Series):
         time = model.columns.time if model else []
         return [FrameSource(pd.DataFrame(data), time[0] if len(time) == 1 else None)]
-    paths = data if isinstance(data, list | tuple) else [data]
+    paths: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise UserError(
             f"the data must be a DataFrame, a path or a list of paths, not {type(data).__name__}."

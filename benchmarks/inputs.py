@@ -60,7 +60,9 @@ def shops(rows, count, random):
     seasons = np.where(day % 7 >= 5, 0.6, 1) * (1 + 0.2 * np.sin(2 * np.pi * day / 365.25))
     sales = (level * seasons * random.lognormal(0, 0.04, rows)).round()
     days = pl.Series(np.datetime64("2021-01-04") + day)
-    return pl.DataFrame({"date": days, "shop": pl.Series(shop).cast(str).str.pad_start(4, "s"), "sales": sales})
+    return pl.DataFrame(
+        {"date": days, "shop": pl.Series(shop).cast(str).str.pad_start(4, "s"), "sales": sales}
+    )
 
 
 def requests(rows, random):

@@ -18,6 +18,14 @@ def duration_words(seconds: float) -> str:
     return count(round(number), noun) if number >= 10 or number.is_integer() else f"{number:g} {noun}s"
 
 
+def step_words(seconds: float) -> str:
+    """To follow "every". Months, quarters and years differ a little in length."""
+    for noun, days in (("day", 1), ("week", 7), ("month", 30), ("quarter", 91), ("year", 365)):
+        if abs(seconds / 86_400 - days) < days / 14:
+            return noun
+    return duration_words(seconds).removeprefix("1 ")
+
+
 def quoted(text: str, most: int = 60) -> str:
     return f"'{text}'" if len(text) <= most else f"'{text[:most]}...'"
 

@@ -101,7 +101,7 @@ def in_words(model: Model, left_out: Mapping[str, str], rows_note: str = "") -> 
 
 def _method(model: Model) -> str:
     facts = model.facts()
-    method = "a control chart"
+    method = "plain statistics"
     if facts.baseline:
         method = f"{model.name}, robust" if facts.robust else model.name
         if details := facts.baseline.describe().words:

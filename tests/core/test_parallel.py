@@ -26,8 +26,9 @@ def test_a_container_quota_limits_the_threads(tmp_path, monkeypatch, files, cpus
 
 
 def test_the_command_keeps_blas_to_one_thread():
-    probe = (
-        "import atexit, sys, threadpoolctl; from anomaly_cli import cli; sys.argv[1:] = ['fit', 'absent.csv'];"
-        "atexit.register(lambda: print(threadpoolctl.threadpool_info()[0]['num_threads'])); cli.main()"
-    )
-    assert shell(f'OPENBLAS_NUM_THREADS=2 python -c "{probe}"').stdout == "1\n"
+    probe = """
+import atexit, threadpoolctl
+from anomaly_cli import cli
+atexit.register(lambda: print(threadpoolctl.threadpool_info()[0]['num_threads'], flush=True))
+cli.main()"""
+    assert shell(f'OPENBLAS_NUM_THREADS=2 python -c "{probe}" inspect absent.npz').stdout == "1\n"

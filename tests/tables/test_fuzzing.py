@@ -40,7 +40,8 @@ TABLES = [
     'a,b,is_anomaly\n$10,2 ms,0\n"($1,009.50)",1m3s,1\n',
     '{"a": 10, "b": 20.5, "c": {"d": [1], "e": "x"}, "t": "2026-03-02T00:00:00Z"}\n' * 3,
     '{"a": "1ms", "b": 2, "anomaly_score": 1.5, "is_anomaly": 0}\n{"b": null}\n',
-    "Linux 6.1 (box) \t01/05/26 \t_x86_64_\n\n10:00:00 AM  CPU  a  b\n10:01:00 AM  all  9  20\nAverage:  all  9  20\n",
+    "Linux 6.1 (box) \t01/05/26 \t_x86_64_\n\n"
+    "10:00:00 AM  CPU  a  b\n10:01:00 AM  all  9  20\nAverage:  all  9  20\n",
 ]
 LOGS = [
     '10.0.0.1 - ann [02/Mar/2026:14:05:00 +0100] "GET /a HTTP/1.1" 200 512 '

@@ -64,7 +64,9 @@ class Sharing:
         That one more group has worsened as others just did is left out, since each such line is a page.
         """
         followed = [self._follow(event, groups) for event in events]
-        return [each for each in followed if each.update != "worsened" or not each.shared or each.shared.is_news]
+        return [
+            each for each in followed if each.update != "worsened" or not each.shared or each.shared.is_news
+        ]
 
     def _follow(self, event: Event, fleet: int) -> Event:
         own = own_id(event)

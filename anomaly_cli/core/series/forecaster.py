@@ -8,6 +8,7 @@ import numpy as np
 from anomaly_cli.core.arrays import Floats, Ints, order_by_id
 from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.groups import Groups
+from anomaly_cli.core.parallel import tile_pool
 from anomaly_cli.core.series.detector.following import follow
 from anomaly_cli.core.series.detector.memory import Memory
 from anomaly_cli.core.series.detector.profile import BLOCK
@@ -20,6 +21,7 @@ from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.times import Times
 
 SCORE_DECIMALS = 4  # more would only show the rounding of single precision
+Lines = tuple[Ints, Ints, Ints]  # some groups, the places of their next rows, and where those end
 
 
 class Forecaster:
@@ -60,7 +62,6 @@ class Forecaster:
         blank = np.isnan(values).all(axis=1)
         if self._series.names and not blank.all():
             with np.errstate(all="ignore"):
-                np.setbufsize(512)  # or numpy copies each sliced operand. `errstate` undoes this
                 named = groups or Groups.single(len(values))
                 self._judge(self._columns.features(values), named, np.flatnonzero(~blank), forecasts)
         forecasts.scores[:] = np.where(blank, np.nan, forecasts.scores.round(SCORE_DECIMALS))
@@ -72,12 +73,19 @@ class Forecaster:
         names = [groups.names[code] for code in groups.codes[rows[starts]].tolist()]
         self._admit(names, features[rows[starts]])
         ids, flat = np.array([self._ids[name] for name in names]), FlatRows(features, forecasts.times)
-        for own, places, lengths in self._panels(ids, rows, starts, features.shape[1]):
+
+        def judge(lines: Lines) -> None:
+            own, places, lengths = lines
             memory = self._memory[own]
-            panel = flat.panel(memory.profile, places, lengths)
-            found = follow(panel, self._series, self._columns, memory, detail=self._detail)
+            with np.errstate(all="ignore"):
+                np.setbufsize(512)  # or numpy copies each sliced operand. `errstate` undoes this
+                panel = flat.panel(memory.profile, places, lengths)
+                found = follow(panel, self._series, self._columns, memory, detail=self._detail)
             self._memory[own] = memory
             forecasts.fill(places, found)
+
+        for panels in self._rounds(ids, rows, starts, features.shape[1]):
+            list(tile_pool.map(judge, panels) if len(panels) > 1 else map(judge, panels))
 
     def _admit(self, names: list[str], first_rows: Floats) -> None:
         """Give a memory to each group that has none."""
@@ -88,8 +96,8 @@ class Forecaster:
             for at in new:
                 self._ids[names[at]] = len(self._ids)
 
-    def _panels(self, ids: Ints, rows: Ints, starts: Ints, width: int) -> Iterator[tuple[Ints, Ints, Ints]]:
-        """Some groups, the places of their next rows, and where those end. `rows` is sorted by group.
+    def _rounds(self, ids: Ints, rows: Ints, starts: Ints, width: int) -> Iterator[list[Lines]]:
+        """Panels that share no group, so that they can be judged side by side. `rows` is sorted by group.
 
         A line leaves room at its start for the rows of the group's unfinished block, and ends with a block.
         """
@@ -99,10 +107,12 @@ class Forecaster:
             waiting = self._memory.rows[ids] % BLOCK
             lengths = waiting + counts
             padded = -(-lengths // BLOCK) * BLOCK
+            panels = []
             for lines in similar_lengths(padded, most):
                 offsets = np.arange(padded[lines[0]]) - waiting[lines, None]
                 own = (offsets >= 0) & (offsets < counts[lines, None])
                 places = np.where(own, rows.take(starts[lines, None] + offsets, mode="clip"), -1)
-                yield ids[lines], places, lengths[lines]
+                panels.append((ids[lines], places, lengths[lines]))
+            yield panels
             left = starts + counts < ends
             ids, starts, ends = ids[left], (starts + counts)[left], ends[left]

@@ -9,11 +9,11 @@ from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.columns import HUGE, Columns
 from anomaly_cli.core.parallel import ordered_map
 from anomaly_cli.core.series.cadence import Cadence
-from anomaly_cli.core.series.detector import readings
 from anomaly_cli.core.series.dependence import any_depends
+from anomaly_cli.core.series.detector import readings
+from anomaly_cli.core.series.detector.deviations import residuals_of
 from anomaly_cli.core.series.detector.memory import KEPT_PEAKS, Memory
 from anomaly_cli.core.series.detector.profile import BLOCK, RECENT_LAGS, Pace, Profile
-from anomaly_cli.core.series.detector.deviations import residuals_of
 from anomaly_cli.core.series.detector.training import trained
 from anomaly_cli.core.series.expectation import Expectation, Expected, learn_expectation
 from anomaly_cli.core.series.history import History

@@ -14,7 +14,7 @@ from anomaly_cli.core.series.detector.memory import Memory
 from anomaly_cli.core.series.detector.profile import Pace, Profile
 from anomaly_cli.core.series.expectation import Expectation
 from anomaly_cli.core.times import iso
-from anomaly_cli.core.words import duration_words
+from anomaly_cli.core.words import duration_words, step_words
 
 # What scores a row: the detector on its values, the series detector, or the detector on its residuals.
 SCORED_BY = ALONE, CHART, RESIDUALS = ("values", "chart", "residuals")
@@ -76,7 +76,7 @@ class Series:
 
     def in_words(self, columns: Columns) -> Iterator[tuple[str, str]]:
         found, length = self.as_json(columns), self.span[2] - self.span[0] + (self.step or 0)
-        step = f", a row every {duration_words(self.step)}" if self.step else ""
+        step = f", a row every {step_words(self.step)}" if self.step else ""
         yield "time", f"{' and '.join(columns.time)}{step}"
         yield "span", f"{duration_words(length)}, from {found['first_time']} to {found['last_time']}"
         if not self.by_time:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]  # mostly single precision, which is twice as fast and ample for a residual
 QUANTILE_ROWS = 8192  # a quantile is taken of at most this many rows, evenly spread
+SHORT = 10
 
 
 def moving_means(values: Array, longest: int) -> dict[int, Array]:
@@ -71,21 +72,39 @@ def zero_filled(values: Array) -> Array:
 
 def quantiles(values: Array, *shares: float) -> list[Array]:
     """Of the values that are not NaN, or NaN if there are none. Many times faster than `nanquantile`."""
-    values = values[..., :: 2 * (values.shape[-1] // (2 * QUANTILE_ROWS)) + 1]
-    (ordered := np.array(values, order="C")).sort()
-    last, starts = np.array(ordered.shape[-1] - 1), np.arange(0, ordered.size, ordered.shape[-1])
-    if np.isnan(ordered[..., -1]).any():
-        last = np.maximum(last - np.isnan(values).sum(axis=-1, dtype=np.int32), 0)
+    ordered = _sorted_along_first_axis(values[..., :: 2 * (values.shape[-1] // (2 * QUANTILE_ROWS)) + 1])
+    last = np.array(len(ordered) - 1, np.float32)
+    if np.isnan(ordered[-1]).any():
+        last = np.maximum(last - np.isnan(ordered).sum(axis=0, dtype=np.int32), 0, dtype=np.float32)
 
     def at(place: Array) -> Array:
-        return ordered.take(starts.reshape(place.shape) + place) if place.ndim else ordered[..., place]
+        places = place.astype(np.intp)
+        return np.take_along_axis(ordered, places[None], 0)[0] if place.ndim else ordered[places]
 
     def quantile_at(place: Array) -> Array:
         below = np.floor(place)
-        low, high = at(below.astype(int)), at(np.ceil(place).astype(int))
-        return np.asarray(low + (high - low) * (place - below).astype(low.dtype))
+        low, high = at(below), at(np.ceil(place))
+        return np.asarray(low + (high - low) * (place - below))
 
-    return [quantile_at(share * last) for share in shares]
+    return [quantile_at(np.float32(share) * last) for share in shares]
+
+
+def _sorted_along_first_axis(values: Array) -> Array:
+    """The last axis is sorted, with NaN at its end, and moved to the front.
+
+    numpy sorts one line at a time. Many short ones are quicker all at once, by odd-even transposition.
+    """
+    length = values.shape[-1]
+    if length > SHORT or values.size < 4096:
+        (ordered := np.array(values, order="C")).sort()
+        return np.moveaxis(ordered, -1, 0)
+    ordered = np.array(np.moveaxis(values, -1, 0), order="C")
+    for turn in range(length):
+        lower, upper = ordered[turn % 2 : -1 : 2], ordered[turn % 2 + 1 :: 2]
+        least = np.fmin(lower, upper)
+        np.maximum(lower, upper, out=upper)
+        lower[...] = least
+    return ordered
 
 
 def quantile(values: Array, share: float) -> Array:

@@ -42,7 +42,8 @@ class Histograms:
 
     def __getitem__(self, cells: Mask) -> "Histograms":
         kept = cells[self.keys >> BIN_BITS]
-        return Histograms(self._renumbered(cells.cumsum() - 1)[kept], self.counts[kept])
+        part = Histograms(self.keys[kept], self.counts[kept])
+        return Histograms(part._renumbered(cells.cumsum() - 1), part.counts)
 
     def quantiles(self, cells: int, share: float) -> Floats:
         """Of each cell, between the two nearest values as numpy and pandas take it. NaN for one with none."""
@@ -61,7 +62,8 @@ class Histograms:
         return quantiles
 
     def _renumbered(self, new_cells: Ints) -> Ints:
-        return np.asarray(new_cells[self.keys >> BIN_BITS] << BIN_BITS | self.keys & BIN_MASK)
+        moves = (new_cells - np.arange(len(new_cells))) << BIN_BITS
+        return np.asarray(self.keys + moves.take(self.keys >> BIN_BITS))
 
 
 def _bins(values: Floats) -> Ints:

@@ -111,6 +111,7 @@ def _reduced(buckets: Ints, groups: Groups, figures: Mapping[Figure, Floats]) ->
     for figure, values in figures.items():
         reduce, start = REDUCTIONS[figure[0]]
         totals[figure] = np.full(len(keys), float(start))
+        missing = np.isnan(values)
         with np.errstate(all="ignore"):
-            reduce.at(totals[figure], cells, np.where(np.isnan(values), start, values))
+            reduce.at(totals[figure], cells, np.where(missing, start, values) if missing.any() else values)
     return cells, Totals(keys // width, Groups(keys % width, groups.names), totals, {})

@@ -20,10 +20,14 @@ def burst_of_noise():
     return table
 
 
-def one_cell_of_many():
+def among_many():
     table = world(0, hosts=("web-1",))
     noise = np.random.default_rng(1).normal(size=(len(table), 30))
-    table = table.assign(**{f"m{at}": 50 + noise[:, at] for at in range(30)})
+    return table.assign(**{f"m{at}": 50 + noise[:, at] for at in range(30)})
+
+
+def one_cell_of_many():
+    table = among_many()
     table.loc[during(table, 30, 0.01), "cpu"] += 7.5
     return table
 
@@ -36,9 +40,9 @@ def higher_than_any_burst():
 
 
 def slow_climb():
-    """Its bursts hide it from the other rules."""
-    table, random = plain(days=19), np.random.default_rng(1)
-    table["ms"] += np.clip((table.index - 24) / 8, 0, None) + 100 * (random.random(len(table)) < 0.01)
+    """Its daily swing hides it from the records."""
+    table = among_many()
+    table["cpu"] += np.clip((table.index - 24) / 12, 0, None)
     return table
 
 
@@ -71,7 +75,9 @@ def test_a_fault_that_takes_this_rule(anomaly, monkeypatch, rule):
 def test_gross_spikes_are_told_however_many_came_before(anomaly):
     table, hours = plain(days=28), 10.0 + 20 * np.arange(15)
     table.loc[hours, "ms"] += np.linspace(100, 660, 15)
-    assert [event["hour"] for event in watched(anomaly, table) if event["event"] == "opened"] == hours.tolist()
+    assert [
+        event["hour"] for event in watched(anomaly, table) if event["event"] == "opened"
+    ] == hours.tolist()
 
 
 def test_a_job_that_stops_is_one_incident(anomaly):

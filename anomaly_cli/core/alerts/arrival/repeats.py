@@ -45,7 +45,7 @@ class Repeats:
         return {"recent": self._recent, "horizon": horizon, "last_blank": last_blank}
 
     def passed_over(self) -> int:
-        """The old rows since this was last asked, unless the recent ones came again too, as in a long export."""
+        """The old rows since the last call, unless the recent ones came again too, as in a long export."""
         is_export = self._was_sealed or 2 * self._known >= max(self._held, 1)
         count, self._was_sealed = 0 if is_export else self._unsure, False
         self._unsure, self._known, self._held = 0, 0, len(self._recent)

@@ -153,7 +153,9 @@ class Symptom:
     @property
     def has_changed(self) -> bool:
         """Whether the column, now calm, is not as it was."""
-        return self.course.is_displaced or (self.kind == "noisy" and self.course.scatter > self.course.first_width)
+        return self.course.is_displaced or (
+            self.kind == "noisy" and self.course.scatter > self.course.first_width
+        )
 
     def is_slight(self, policy: Policy, spike_bar: float) -> bool:
         """Whether, in a fleet, it takes other groups to make it an incident."""

@@ -96,7 +96,12 @@ def residuals_of(
 
 
 def deviations_of(
-    rows: Residuals, profile: Profile, memory: Memory, pace: Pace, columns: Columns, ignored: Mask | None = None
+    rows: Residuals,
+    profile: Profile,
+    memory: Memory,
+    pace: Pace,
+    columns: Columns,
+    ignored: Mask | None = None,
 ) -> Deviations:
     """The `ignored` cells move the level, but count as missing."""
     medians = levels.stretch_medians(rows.residuals, memory.medians, rows.blocks, pace)

@@ -24,7 +24,9 @@ def follow(read: Panel, series: Series, columns: Columns, memory: Memory, *, det
     profile, pace, starts = series.profile[read.groups], series.pace, memory.rows % BLOCK
     cold = _cold_starts(read, starts, pace.settling * profile.step / 4, memory)
     gaps = readings.gaps(read, starts, profile.longest_step, memory)
-    panel = replace(read, values=readings.with_rates(read, profile.counter, profile.longest_step, memory.reading))
+    panel = replace(
+        read, values=readings.with_rates(read, profile.counter, profile.longest_step, memory.reading)
+    )
 
     # What was expected.
     scaled = series.expectation.scaled(panel.groups, panel.times, panel.values)
@@ -75,7 +77,9 @@ def _bounds(panel: Panel, series: Series, pattern: Array, level: Array, band: Ar
         "high": centre + band,
         "baseline": np.broadcast_to(pattern, centre.shape),
     }
-    return {name: series.expectation.unscaled(panel.groups, panel.times, each) for name, each in scaled.items()}
+    return {
+        name: series.expectation.unscaled(panel.groups, panel.times, each) for name, each in scaled.items()
+    }
 
 
 def _suspect_repeats(read: Floats, scaled: Array, repeats: Array, profile: Profile) -> Array:

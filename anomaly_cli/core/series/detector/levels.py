@@ -49,5 +49,6 @@ def block_jitters(residuals: Array) -> Array:
 def noise(jitters: Array, usual: Array, remembered: Array, blocks: Ints) -> Array:
     """For each row, how many times as noisy as in training the blocks before it were. It is at least 1."""
     windows = sliding_window_view(continued(remembered, jitters, blocks)[..., :-1], remembered.shape[-1], -1)
-    ratios = median(windows) / usual[..., None]
+    every = windows.shape[-1] // 32 + 1  # a median of fewer is as good, and quicker
+    ratios = median(windows[..., ::every]) / usual[..., None]
     return np.repeat(np.where(ratios > NOISIER, ratios, 1), BLOCK, axis=-1)

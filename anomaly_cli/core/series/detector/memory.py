@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from anomaly_cli.core.arrays import Ints
-from anomaly_cli.core.series.detector.profile import BLOCK, KEPT_SHAPES, LONGEST_WINDOW, SHAPE_ROWS, ByGroup, Pace
+from anomaly_cli.core.series.detector.profile import (
+    BLOCK,
+    KEPT_SHAPES,
+    LONGEST_WINDOW,
+    SHAPE_ROWS,
+    ByGroup,
+    Pace,
+)
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import require
 

@@ -55,11 +55,15 @@ def outlier(distances: Array, profile: Profile, memory: Memory, blocks: Ints, pa
     peaks = in_blocks(distances, BLOCK).max(axis=-1)
     worst = _highest_so_far(memory.farthest[:, 0], peaks, blocks)
     second_worst = _highest_so_far(memory.farthest[:, 1], np.minimum(peaks, worst), blocks)
-    bar = np.maximum(np.minimum(UNMATCHED * second_worst, profile.gross[..., None]), profile.outlier[..., None])
+    bar = np.maximum(
+        np.minimum(UNMATCHED * second_worst, profile.gross[..., None]), profile.outlier[..., None]
+    )
     return np.asarray(distances / np.repeat(bar, BLOCK, axis=-1))
 
 
-def record(scaled: Array, unit: Array, profile: Profile, sides: Floats, memory: Memory, blocks: Ints) -> Array:
+def record(
+    scaled: Array, unit: Array, profile: Profile, sides: Floats, memory: Memory, blocks: Ints
+) -> Array:
     """The value, or its mean over some rows, is clearly beyond all earlier ones, whatever their hour."""
     rows, count = scaled.shape[-1], scaled.shape[-1] // BLOCK
     means = moving_means(continued(memory.scaled, scaled, blocks * BLOCK), LONGEST_WINDOW)
@@ -83,7 +87,7 @@ def record(scaled: Array, unit: Array, profile: Profile, sides: Floats, memory: 
     # A slow rise sets its own bar. So the records of a few blocks before can hold an incident open.
     np.fmax(severity, severity_of(mean, high[..., :count], low[..., :count], width).clip(max=1), out=severity)
     severity = severity.reshape(scaled.shape)
-    if passed_over := severity.shape[1] // 8:  # of many features, some are always at a record
+    if passed_over := scaled.shape[1] // 8:  # of many features, some are always at a record
         severity = np.minimum(severity, np.sort(severity, axis=1)[:, -1 - passed_over, None])
     return np.asarray(np.log2(1 + severity))
 

@@ -46,7 +46,9 @@ def judge(rows: Residuals, found: Deviations, cells: Array, profile: Profile, me
     fallen = (worst > LOUD) & (now < worst / 2)
     is_back = fallen & (now < CALM)
     if is_back.any():
-        is_back &= np.abs(from_the_local_level(found.with_tail, length)) < CALM * profile.local_unit[..., None]
+        is_back &= (
+            np.abs(from_the_local_level(found.with_tail, length)) < CALM * profile.local_unit[..., None]
+        )
     plausible = _plausible_after_a_gap(rows, found, memory)
     blame = excused(cells, plausible | is_back)
 

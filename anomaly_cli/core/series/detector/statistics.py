@@ -19,10 +19,9 @@ LOUD = 3.0  # units: five standard deviations of Gaussian noise. Beyond that, a 
 
 def softened(values: Array, unit: Array | float = 1.0) -> Array:
     """In units, and logarithmic beyond `LOUD` of them, so that one huge value cannot drown the rest."""
-    scaled = np.asarray(values * (1 / (LOUD * unit)))
-    np.arcsinh(scaled, out=scaled)
-    scaled *= LOUD
-    return scaled
+    size = np.abs(values * (1 / (LOUD * unit))).clip(0, 1e15)
+    asinh = np.log(size + np.sqrt(size * size + 1))  # on most processors, numpy's own is far slower
+    return np.asarray(np.copysign(LOUD * asinh, values))
 
 
 def sizes(found: Deviations, profile: Profile, memory: Memory, blocks: Ints) -> Iterator[Array]:
@@ -59,7 +58,7 @@ def mean_size(sizes: Iterable[Array], profile: Profile) -> Array:
     total: Array = np.zeros(1, np.float32)
     for at, size in enumerate(sizes):
         excess = size - profile.middles[..., at, None]
-        np.maximum(excess, 0, out=excess)
+        excess.clip(0, np.inf, out=excess)
         excess *= weights[..., at, None]
         total = np.add(total, excess, out=excess)
     return total
@@ -79,9 +78,9 @@ def softened_values(found: Deviations, profile: Profile) -> Array:
 
 
 def forecast_errors(found: Deviations, rows: int, profile: Profile) -> Array:
-    """Their sizes. A series' own past often says more than a pattern of few repeats, so they are of the values.
+    """Their sizes. They are of the values, whose own past often says more than a pattern of few repeats.
 
-    A jump that was expected, as for a nightly job, is no surprise. After one, the deviation's own jump counts.
+    A jump that was expected, as for a nightly job, is no surprise. After one, the deviation's jump counts.
     """
     errors = np.abs(autoregression.errors(found.values, rows, profile.slopes, profile.period))
     own_jumps = np.diff(found.with_tail[..., -rows - BLOCK :])

@@ -9,7 +9,15 @@ from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.series.detector import autoregression, levels, novelty, rules, scores, statistics
 from anomaly_cli.core.series.detector.deviations import Deviations, Residuals, deviations_of
 from anomaly_cli.core.series.detector.memory import Memory
-from anomaly_cli.core.series.detector.profile import BLOCK, KEPT_SHAPES, LONGEST_WINDOW, STATISTICS, Pace, Profile, Statistic
+from anomaly_cli.core.series.detector.profile import (
+    BLOCK,
+    KEPT_SHAPES,
+    LONGEST_WINDOW,
+    STATISTICS,
+    Pace,
+    Profile,
+    Statistic,
+)
 from anomaly_cli.core.series.detector.scores import CALM, USUAL
 from anomaly_cli.core.series.windows import Array, in_blocks, median, quantile, quantiles, zero_filled
 from anomaly_cli.core.times import DAY
@@ -59,7 +67,9 @@ def _with_unit(
     unit = np.fmax(quantile(distances, USUAL), resolution)
     jitter = np.fmax(median(levels.block_jitters(rows.residuals / rows.spread)), resolution / 4)
     distances = zero_filled(distances) / unit[..., None]
-    profile = replace(profile, resolution=resolution, unit=unit, jitter=jitter, spike=_tallest_spike(distances))
+    profile = replace(
+        profile, resolution=resolution, unit=unit, jitter=jitter, spike=_tallest_spike(distances)
+    )
     return profile, _faulty(distances, outliers)
 
 
@@ -120,7 +130,7 @@ def _drawn(shapes: Array, usable: Mask) -> Array:
 
     A short history repeats them, or too many of its rows would find themselves.
     """
-    lengths = usable.shape[-1] - usable.any(axis=1)[:, ::-1].argmax(axis=-1)[:, None]
+    lengths = usable.shape[-1] - np.flip(usable.any(axis=1), axis=-1).argmax(axis=-1, keepdims=True)
     numbers = 1 + np.arange(KEPT_SHAPES) % np.maximum(lengths // 8, 1)
     places = (numbers * (5**0.5 - 1) / 2 % 1 * lengths).astype(int)
     return np.take_along_axis(shapes, places[:, None, None], axis=-1)
@@ -136,7 +146,9 @@ def _with_usual_sizes(profile: Profile, sizes: list[Array], usable: Mask, pace: 
         middle, usual = map(zero_filled, quantiles(np.where(usable, size, np.nan), 0.5, USUAL))
         usual = usual + coarseness / units.get(statistic.name, 1) / 2
         middles[..., at], spans[..., at] = middle, np.maximum(usual - middle, usual / 5)
-    wander = (middles + spans)[..., STATISTICS.index(Statistic("deviation", 4 if pace.is_coarse else LONGEST_WINDOW))]
+    wander = (middles + spans)[
+        ..., STATISTICS.index(Statistic("deviation", 4 if pace.is_coarse else LONGEST_WINDOW))
+    ]
     spans[..., [each.rows > pace.settling for each in STATISTICS]] = np.inf
     if not profile.relations.size:
         spans[..., -1] = np.inf
@@ -173,7 +185,9 @@ def trained_on_noise(groups: int, width: int, pace: Pace) -> tuple[Profile, Memo
     """The profile of Gaussian noise whose unit is 1, for every feature; and a memory with only its shapes."""
     length = 64 * BLOCK
     noise = np.random.default_rng(0).normal(0, 1 / 1.645, (1, 1, length)).astype(np.float32)
-    rows = Residuals(noise, noise.copy(), np.ones_like(noise), np.zeros((1, length), bool), np.array([length]))
+    rows = Residuals(
+        noise, noise.copy(), np.ones_like(noise), np.zeros((1, length), bool), np.array([length])
+    )
     used = Memory.blank(1, 1, pace)
     one, _ = trained(rows, Profile.blank(1, 1), used, pace, Columns(["noise"], ["noise"]), 0)
     profile, memory = Profile.blank(groups, width), Memory.blank(groups, width, pace)

@@ -80,7 +80,9 @@ def _halves_agree(repeats: Array, first_half: Mask) -> Mask:
     counts = np.maximum(halves @ present.astype(np.float32), 1)
     peaks, shared = ((halves @ each / counts).prod(axis=-2) for each in (values, clipped))
     variance = np.square(clipped).sum(axis=(-1, -2)) / present.sum(axis=(-1, -2))
-    correlated = shared.sum(axis=-1) / np.count_nonzero(shared, axis=-1) > GAIN * variance
+    slots = np.count_nonzero(shared, axis=-1)
+    by_chance = np.where(slots > 100, CLEAR / np.sqrt(slots) / counts.mean(axis=(-1, -2)), 0)
+    correlated = shared.sum(axis=-1) / slots > np.maximum(GAIN, by_chance) * variance
     return np.asarray(correlated.any(axis=-1) | (peaks > bound**2).any(axis=(1, 2)))
 
 
@@ -89,7 +91,7 @@ def _validated(repeats: Array, first_half: Mask) -> tuple[Array, Array, Array, M
     present = ~np.isnan(repeats)
     seen = np.asarray(present.any(axis=-1))
     count = seen.sum(axis=-1, keepdims=True)
-    testable = (seen[..., first_half].any(axis=-1) & seen[..., ~first_half].any(axis=-1))[..., None]
+    testable = np.asarray(seen[..., first_half].any(axis=-1) & seen[..., ~first_half].any(axis=-1))[..., None]
 
     first, second = typical(repeats[:, :, first_half]), typical(repeats[:, :, ~first_half])
     # Two repeats have no majority, and an outage in one of them must not become the pattern.
@@ -136,7 +138,8 @@ def _gains(before: Array, after: Array, usual: Array) -> Array:
     floor = usual[..., None] + np.float32(1e-3)
 
     def summed(old: Array, new: Array) -> Array:
-        return zero_filled(np.log((np.abs(old) + floor) / (np.abs(new) + floor))).sum(axis=(-1, -2))
+        gains = zero_filled(np.log((np.abs(old) + floor) / (np.abs(new) + floor)))
+        return np.asarray(gains.sum(axis=(-1, -2)))
 
     return np.asarray(summed(before, after) + np.minimum(summed(np.diff(before), np.diff(after)), 0))
 

@@ -155,4 +155,7 @@ def _knee(panel: Panel, parts: Floats, extent: Extent, averages: Mask) -> Floats
     # Where the noise is tiny, the bend that a logarithm gives to a straight trend would drown it.
     noisy = noise > median(level) / 100
     positive = ~(np.fmin.reduce(low, axis=-1) < 0) & (np.fmin.reduce(level, axis=-1) > 0)
-    return np.where((grows & long_enough | averages) & noisy & positive, noise, 0)
+    # A weekly pattern passes for noise here. The knee is for values near zero, so it lies below the rest.
+    lowest = np.fmin.reduce(low, axis=-1)
+    knee = np.where(lowest > 0, np.minimum(noise, lowest), noise)
+    return np.where((grows & long_enough | averages) & noisy & positive, knee, 0)

@@ -98,7 +98,8 @@ def _by_slot(blocks: Array, each_day: int) -> Array:
 
 def _reach(peaks: Array) -> int:
     """The leeway, in blocks."""
-    return round(LEEWAY / DAY * peaks.shape[-1])
+    blocks: int = peaks.shape[-1]
+    return round(LEEWAY / DAY * blocks)
 
 
 def _widened(values: Array, reach: int) -> Array:
