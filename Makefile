@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint reference bench accuracy labels series
+.PHONY: demo test lint reference bench accuracy labels series calendar
 
 demo: .venv/has-plot
 	mkdir -p build
@@ -11,7 +11,7 @@ demo: .venv/has-plot
 	.venv/bin/anomaly evaluate build/demo.npz sample_data/test.csv --label label
 
 test: .venv/has-dev
-	.venv/bin/pytest -q
+	.venv/bin/pytest -q -n auto --maxprocesses 4
 
 lint: .venv/has-dev
 	.venv/bin/ruff check .
@@ -35,6 +35,9 @@ labels: .venv/has-bench
 
 series: .venv/has-bench
 	.venv/bin/python benchmarks/series.py $(ARGS)
+
+calendar: .venv/has-bench
+	.venv/bin/python benchmarks/series.py $(ARGS) --prophet
 
 # Installs the package with one extra.
 .venv/has-%: pyproject.toml

@@ -153,7 +153,9 @@ def prophet_forecast(history, days):
     from prophet import Prophet
 
     logging.disable(logging.WARNING)
-    model = Prophet(seasonality_mode="multiplicative", uncertainty_samples=0).add_country_holidays("US")
+    model = Prophet(seasonality_mode="multiplicative", uncertainty_samples=0)
+    if len(history) > 365:  # days, not months
+        model.add_country_holidays("US")
     return model.fit(history).predict(days)["yhat"].to_numpy()
 
 

@@ -1,6 +1,6 @@
 """Detection quality on labelled time series, through the installed command with no flags.
 
-Usage: python benchmarks/series.py FOLDER [FIT-OPTION...]
+Usage: python benchmarks/series.py FOLDER [--prophet]
 
 FOLDER has FAMILY/NAME.train.csv.gz and FAMILY/NAME.test.csv.gz. The first column is the time, and the test
 file has a `label`. docs/accuracy.md defines the figures.
@@ -11,10 +11,12 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from peers import prophet_forecast
 from sklearn.metrics import average_precision_score
 from tabulating import print_table
 
@@ -35,13 +37,14 @@ def instants(cells):
 
 
 def incidents_in(lines, times):
-    """The row at which each opened, and its last abnormal one."""
+    """For each `opened` or `worsened` line: its row, and the last one before the next line."""
     if not lines.getvalue():
         return np.zeros((0, 2), int)
     lines, times = pd.read_csv(lines).query("kind != 'silent'"), np.maximum.accumulate(np.asarray(times))
-    first = times.searchsorted(instants(lines.time[lines.event == "opened"].astype(str)))
-    last = times.searchsorted(instants(lines.end[lines.event == "closed"].astype(str)))
-    return np.column_stack([first, np.maximum(first, np.append(last, len(times) - 1)[: len(first)])])
+    is_page = lines.event.isin(["opened", "worsened"]).to_numpy()
+    rows = times.searchsorted(instants(lines.time.where(is_page, lines.end).astype(str)))
+    ends = np.append((rows - is_page)[1:], len(times) - 1)
+    return np.column_stack([rows, np.maximum(rows, ends)])[is_page]
 
 
 def nab_points(events, detections):
@@ -70,22 +73,38 @@ def covered(ranges, rows):
     return marked
 
 
-def measure(test):
-    table = pd.read_csv(test)
-    labels = table["label"].to_numpy() == 1
+def by_anomaly(train, test, table):
+    """Scores, flags and incidents."""
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "model.npz")
-        anomaly("fit", str(test).replace(".test.", ".train."), "-o", model, *sys.argv[2:])
+        anomaly("fit", train, "-o", model)
         scored = pd.read_csv(anomaly("score", model, test))
-        lines = io.StringIO() if "--no-time" in sys.argv else anomaly("watch", model, test, "--format", "csv")
-    found, flags = incidents_in(lines, instants(table.iloc[:, 0])), scored.is_anomaly.to_numpy() == 1
+        lines = anomaly("watch", model, test, "--format", "csv")
+    incidents = incidents_in(lines, instants(table.iloc[:, 0]))
+    return scored.anomaly_score.fillna(0), scored.is_anomaly.to_numpy() == 1, incidents
+
+
+def by_prophet(train, _, table):
+    """Rows are flagged past its 99th percentile of errors in training, and open past 3.5 times its 90th."""
+    history, later = (each.iloc[:, :2].set_axis(["ds", "y"], axis=1) for each in (pd.read_csv(train), table))
+    both = pd.concat([history, later])
+    errors = np.abs(both["y"].to_numpy() / prophet_forecast(history, both[["ds"]]) - 1)
+    trained, scores = errors[: len(history)], errors[len(history) :]
+    rows = np.flatnonzero(scores > 3.5 * np.quantile(trained, 0.9))
+    return scores, scores > np.quantile(trained, 0.99), np.column_stack([rows, rows])
+
+
+def measure(detect, test):
+    table = pd.read_csv(test)
+    labels = table["label"].to_numpy() == 1
+    scores, flags, found = detect(str(test).replace(".test.", ".train."), test, table)
     events = np.flatnonzero(np.diff(labels, prepend=False, append=False)).reshape(-1, 2) - [0, 1]
     around = events + np.array([-SLACK, SLACK])
     near, reported = covered(around, len(labels)), covered(found, len(labels))
     strays = [(~near[first : last + 1]).sum() for first, last in found]
     return {
         "family": test.parent.name,
-        "ap": average_precision_score(labels, scored.anomaly_score.fillna(0)) if labels.any() else np.nan,
+        "ap": average_precision_score(labels, scores) if labels.any() else np.nan,
         "false_rows": flags[~labels].mean(),
         "tp": (flags & labels).sum(),
         "wrong": (flags != labels).sum(),
@@ -102,9 +121,7 @@ def measure(test):
     }
 
 
-def main():
-    with ThreadPoolExecutor(2) as pool:
-        results = pd.DataFrame(pool.map(measure, sorted(Path(sys.argv[1]).glob("*/*.test.csv.gz"))))
+def show(title, results):
     mean, total = results.groupby("family").mean(), results.groupby("family").sum()
     figures = pd.DataFrame(
         {
@@ -122,10 +139,22 @@ def main():
     )
     figures.loc["mean"] = figures.mean()
     print_table(
-        ["family", *figures], ([name, *(f"{cell:.3f}" for cell in row)] for name, row in figures.iterrows())
+        [title, *figures], ([name, *(f"{cell:.3f}" for cell in row)] for name, row in figures.iterrows())
     )
     if "nab" in total.index:
         print(f"NAB score: {50 + 50 * total.points['nab'] / total.events['nab']:.1f}")
+
+
+def main():
+    tests = sorted(Path(sys.argv[1]).glob("*/*.test.csv.gz"))
+    with ThreadPoolExecutor(2) as pool:
+        results = pd.DataFrame(pool.map(partial(measure, by_anomaly), tests))
+    if "--prophet" in sys.argv:
+        show("ours", results)
+        show("Prophet", pd.DataFrame(measure(by_prophet, test) for test in tests))
+    else:
+        show("every second series", results[results.groupby("family").cumcount() % 2 == 1])
+        show("all series", results)
 
 
 if __name__ == "__main__":

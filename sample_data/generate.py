@@ -5,7 +5,9 @@ import sys
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import holidays
 import numpy as np
+import pandas as pd
 
 # Requests a second at the daily peak, CPU % for each of them, base latency in ms, memory in GB.
 HOSTS = {"web-1": (420, 0.13, 38, 5.2), "web-2": (400, 0.14, 41, 5.0), "db-1": (160, 0.30, 9, 24.0)}
@@ -64,6 +66,32 @@ def write(path, rows, labelled):
             writer.writerow(cells + label * labelled)
 
 
+def write_sales(folder, random):
+    """A shop that is quiet at weekends and on holidays, and has two bad days in its last year."""
+    days = pd.date_range("2022-01-01", "2025-12-31", name="date")
+    closed = pd.DatetimeIndex(list(holidays.country_holidays("US", years=range(2022, 2026))))
+    week = np.where((days.day_of_week >= 5) | days.isin(closed), 0.5, 1)
+    year = 1 + 0.2 * np.sin(2 * np.pi * (days.day_of_year - 100) / 365)
+    growth = np.exp(np.arange(len(days)) / 4000)
+    sales = pd.Series(8000 * week * year * growth * random.lognormal(0, 0.03, len(days)), days, name="sales")
+    sales[["2025-06-17", "2025-11-27"]] *= [0.6, 0.1]
+    sales = sales.round().astype(int)
+    sales[:"2024"].to_csv(folder / "sales-history.csv")
+    sales["2025":].to_csv(folder / "sales-this-year.csv")
+
+
+def write_requests(folder, random):
+    """Three requests a minute. For half an hour of the last day, many fail."""
+    seconds = np.sort(random.integers(0, 3 * 86_400, 3 * 3 * 1440))
+    times = pd.Timestamp("2026-03-02") + pd.to_timedelta(seconds, "s")
+    failing = (times >= "2026-03-04 14:00") & (times < "2026-03-04 14:30")
+    status = np.where(random.random(len(times)) < np.where(failing, 0.4, 0.01), 500, 200)
+    durations = random.lognormal(4, 0.5, len(times)).astype(int)
+    requests = pd.DataFrame({"status": status, "ms": durations}, times.rename("time"))
+    requests[:"2026-03-03"].to_csv(folder / "requests-history.csv")
+    requests["2026-03-04":].to_csv(folder / "requests-today.csv")
+
+
 def main(folder):
     random, start = np.random.default_rng(2027), datetime(2026, 3, 2)
     for name, days in (("train", 14), ("validation", 7), ("test", 7)):
@@ -72,6 +100,8 @@ def main(folder):
             add_incidents(random, rows)
         write(folder / f"{name}.csv", rows, labelled=name != "train")
         start += timedelta(days=days)
+    write_sales(folder, random)
+    write_requests(folder, random)
 
 
 if __name__ == "__main__":

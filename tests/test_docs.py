@@ -6,9 +6,11 @@ import re
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -20,7 +22,8 @@ from anomaly_cli import cli
 from anomaly_cli.tables.columns import measurements
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-RECIPES = ROOT / "docs/recipes.md"
+RECIPES, FLEET = ROOT / "docs/recipes.md", ROOT / "docs/fleet.md"
+SPIKE = "timestamp,host,rps,cpu_pct,memory_gb,latency_ms,errors\n2026-03-16 00:00:00,db-1,50,9,9,9000,0\n"
 
 
 def blocks(page, language):
@@ -33,14 +36,14 @@ def output(script):
     return result.stdout
 
 
-def recipe(words, language="sh"):
-    (found,) = (block for block in blocks(RECIPES, language) if words in block)
+def recipe(words, language="sh", page=RECIPES):
+    (found,) = (block for block in blocks(page, language) if words in block)
     return found
 
 
-def cron(words):
+def cron(words, page=RECIPES):
     """What cron would mail."""
-    command = recipe(words, "crontab").split(maxsplit=5)[5]
+    command = recipe(words, "crontab", page).split(maxsplit=5)[5]
     result = shell(f"HOME=$PWD sh -c {shlex.quote(command)}")
     return result.stdout + result.stderr
 
@@ -57,31 +60,42 @@ def alerts(anomaly):
     return anomaly("score model.npz metrics.csv --only-anomalies --explain").rows()
 
 
-@pytest.mark.parametrize(
-    "name", ["docs/labels.md", "docs/alerts.md", "docs/cluster.md", "docs/report.md", "docs/watch.md"]
-)
+@pytest.mark.parametrize("name", ["labels", "cluster", "report", "table", "models", "series", "time"])
 def test_examples_run(name):
-    script = "".join(blocks(ROOT / name, "sh"))
+    script = "".join(blocks(ROOT / f"docs/{name}.md", "sh"))
     assert "anomaly " in script
     output(script)
 
 
-@pytest.mark.parametrize("name", ["README.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/fleet.md", "docs/business.md"])
 def test_examples_print_what_is_shown(name):
     printed = output("".join(blocks(ROOT / name, "sh")))
-    shown = [line for block in blocks(ROOT / name, "text") for line in block.splitlines() if line != "…"]
-    scores = re.compile(r",[\d.]+(?=,1,)")  # their last digits depend on the machine
-    assert shown
-    assert {scores.sub("", line) for line in shown} <= set(scores.sub("", printed).splitlines())
+    shown = {line for block in blocks(ROOT / name, "text") for line in block.splitlines() if line != "…"}
+    assert shown and shown <= set(printed.splitlines())
+
+
+def test_the_python_example_runs():
+    exec(blocks(ROOT / "docs/python.md", "python")[0], names := {})
+    assert len(names["oddest"]) == 3 and "opened" in set(names["incidents"].event)
 
 
 def test_cron_mails_each_incident_once(anomaly, alerts):
-    assert cron("watch") == anomaly("watch model.npz metrics.csv").out != ""
-    assert cron("watch") == cron("fit") == cron("watch") == ""
+    write("rules.toml", "")
+    assert cron("watch", FLEET) == anomaly("watch model.npz metrics.csv").out != ""
+    assert cron("watch", FLEET) == cron("fit", FLEET) == cron("watch", FLEET) == ""
     before = Path("model.npz").read_bytes()
     os.remove("metrics.csv")
-    assert "metrics.csv" in cron("watch") and "metrics.csv" in cron("fit")
+    assert "metrics.csv" in cron("watch", FLEET) and "metrics.csv" in cron("fit", FLEET)
     assert Path("model.npz").read_bytes() == before
+
+
+def test_a_rotated_log_loses_no_line(anomaly, alerts):
+    told, lines = anomaly("watch model.npz metrics.csv").out, Path("metrics.csv").read_text().splitlines(True)
+    write("metrics.csv", "".join(lines[:7000]))
+    first = output(recipe("metrics.csv.1"))
+    write("metrics.csv.1", "".join(lines[:8000]))
+    write("metrics.csv", "".join(lines[8000:]))
+    assert first + output(recipe("metrics.csv.1")) == told
 
 
 def test_cron_mails_only_when_a_table_is_wrong(anomaly, random):
@@ -108,16 +122,16 @@ def test_the_webhook_gets_each_line_even_if_it_was_down(anomaly, alerts):
     class Receiver(BaseHTTPRequestHandler):
         def do_POST(self):
             posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(503 if len(posts) == 1 else 204)
+            self.send_response([503, 302, 204][len(posts) - 1])
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Receiver) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         settings = f"export no_proxy=127.0.0.1 WEBHOOK_URL=http://127.0.0.1:{server.server_port}/\n"
-        codes = [shell(settings + recipe("curl")).returncode for _ in range(3)]
+        codes = [shell(settings + recipe("outbox")).returncode for _ in range(4)]
         server.shutdown()
-    assert codes == [22, 0, 0]
-    assert posts == [{"text": anomaly("watch model.npz metrics.csv").out}] * 2
+    assert codes == [1, 1, 0, 0]
+    assert posts == [{"text": anomaly("watch model.npz metrics.csv").out}] * 3
 
 
 def test_following_a_live_file(anomaly, alerts):
@@ -132,20 +146,54 @@ def test_following_a_live_file(anomaly, alerts):
             os.killpg(process.pid, signal.SIGTERM)
 
 
-def test_scripts_sort_awk_and_completion(alerts):
-    assert output(recipe("--exit-code")) == "see alerts.csv\n"
-    highest = sorted((row["anomaly_score"] for row in alerts), key=float, reverse=True)[:3]
-    assert output(recipe("sort -gr")).split() == highest
-    hosts = [row["host"] for row in alerts]
-    assert set(output(recipe("awk")).splitlines()) == {f"{host} {hosts.count(host)}" for host in hosts}
+def test_completion():
     assert "_anomaly_completion" in output(recipe("_ANOMALY_COMPLETE") + "complete -p anomaly")
 
 
-@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
-def test_jq(alerts):
-    assert [line.split("\t") for line in output(recipe("jq -r")).splitlines()] == [
-        [row["timestamp"], row["host"], re.split("[ =]", row["anomaly_reason"])[1]] for row in alerts
+def test_the_nagios_check(anomaly, alerts):
+    assert shell(recipe("CRITICAL")).returncode == 3
+    anomaly("watch model.npz sample_data/train.csv --state watch.state")
+    assert shell(recipe("CRITICAL")).returncode == 0
+    anomaly("watch model.npz --state watch.state", write("x.csv", SPIKE))
+    assert shell(recipe("CRITICAL")).returncode == 2
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture
+def prometheus():
+    """A real one on loopback, whose second host has been overloaded for the last quarter of an hour."""
+    if not all(map(shutil.which, ["prometheus", "promtool", "curl"])):
+        pytest.skip("needs Prometheus and curl")
+    times = (time.time() // 300 - np.arange(288)[::-1]) * 300
+    loads = np.random.default_rng(0).normal(2, 0.1, (2, len(times)))
+    loads[1, -3:] = 40
+    samples = [
+        f'node_load1{{instance="web-{host}"}} {load:.2f} {at:.0f}\n'
+        for host in range(2)
+        for load, at in zip(loads[host], times, strict=True)
     ]
+    output(f"promtool tsdb create-blocks-from openmetrics {write('loads', ''.join(samples) + '# EOF')} data")
+    address = f"127.0.0.1:{free_port()}"
+    command = ["prometheus", f"--config.file={write('empty.yml', '')}", "--storage.tsdb.path=data"]
+    with subprocess.Popen([*command, f"--web.listen-address={address}"], stderr=subprocess.DEVNULL) as server:
+        try:
+            output(f"curl --noproxy '*' -sf --retry 30 --retry-all-errors --retry-delay 1 {address}/-/ready")
+            yield f"http://{address}"
+        finally:
+            server.kill()
+
+
+def test_prometheus_in_and_out(prometheus):
+    settings = f"export no_proxy=127.0.0.1 PROMETHEUS={prometheus} TEXTFILES=.\n"
+    told = output(settings + recipe("query_range"))
+    assert told.startswith("opened") and "web-1" in told and len(told.splitlines()) == 1
+    output(settings + recipe("TEXTFILES") + "promtool check metrics < anomaly.prom")
+    assert 'anomaly_open_incidents{state="watch.state"} 1' in Path("anomaly.prom").read_text()
 
 
 def test_plain_numpy_gives_the_same_scores(anomaly, alerts):

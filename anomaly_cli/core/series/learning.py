@@ -23,7 +23,7 @@ from anomaly_cli.core.series.windows import Array, median, windows_at, zero_fill
 from anomaly_cli.core.times import DAY, Times
 
 # So many outliers are left out of normal; more are a habit. A scanned file is expected to hold some.
-OUTLIERS, SCAN_OUTLIERS = 2, 8
+OUTLIERS, SCAN_OUTLIERS = 3, 8
 TESTED_ROWS = 2000
 LONGEST_PERIOD = 512  # rows, which each series must then remember
 

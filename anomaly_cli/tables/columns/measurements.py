@@ -24,7 +24,7 @@ CODE_NAMES = re.compile(
 INDEX_NAMES = re.compile(
     r"|unnamed_\d+|index(_level_\d)?|idx|row|rownames|row_(no|num|number)|no|nr|seq|sequence|serial"
 )
-SIZE_NAMES = re.compile(r"1|size|used|avail|available")  # the first is that of `du`, which has no header
+SIZE_TITLES = re.compile(r"1|size|used|avail|available")  # the first is that of `du`, which has no header
 FLAG_WORDS = {"true", "false", "yes", "no", "on", "off", "all"}
 CALENDAR_RANGES = {"year": (1900, 2200), "month": (1, 12), "day": (1, 31)}
 LABEL_NAMES = re.compile(
@@ -51,7 +51,7 @@ def unit_and_values(cells: Sequence[str], name: str = "") -> tuple[str, Floats]:
 def _are_sizes(name: str, cells: Sequence[str]) -> bool:
     """Whether K, M and G count in 1,024s, as in `du -h`. A count never reads 1023M, and seldom 2G."""
     sizes = [cell for cell in cells if re.fullmatch(r"[\d.,]+[KMGTP]", cell)]
-    if sizes and SIZE_NAMES.fullmatch(name_words(name)):
+    if sizes and SIZE_TITLES.fullmatch(name_words(name)):
         return True
     return any(re.fullmatch(r"10[0-2]\d.|.*G", cell) for cell in sizes)
 

@@ -17,7 +17,7 @@ from anomaly_cli.core.series.detector.profile import (
 from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import require
 
-KEPT_PEAKS = 600  # blocks: about two weeks of minutes, or two months at steps of five
+KEPT_PEAKS = 750  # blocks: over two weeks of minutes, so that what comes weekly has been seen twice
 RECORD_WINDOWS = (1, 8, LONGEST_WINDOW)
 LARGEST = 1e15  # of a stored number in single precision, so that its square is finite
 

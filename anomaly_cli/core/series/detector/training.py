@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Mask
+from anomaly_cli.core.arrays import Ints, Mask
 from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.series.detector import autoregression, levels, novelty, rules, scores, statistics
 from anomaly_cli.core.series.detector.deviations import Deviations, Residuals, deviations_of
@@ -27,7 +27,8 @@ FINEST = 1e-6  # of a resolution: single precision holds no more
 OUTAGE = 3 * rules.OUTLIER  # units. Most of a block of the history beyond this was a fault
 GROSS = 5.0  # times the worst deviation of the history, and at least that many times the outlier rule's bar
 RARER = 0.15  # the power of the step by which that bar falls for days and months
-UNSEEN = 1.1  # new rows reach so much farther than those that the profile was measured on
+HIGHEST_TAIL = 1.35  # usual peaks: however faulty the history, a row beyond this is flagged
+UNSEEN = 1.05  # new rows reach so much farther than those that the profile was measured on
 
 
 def trained(
@@ -52,7 +53,9 @@ def trained(
     usual_peak = scores.usual_peak(memory.peaks, len(columns.owners))[:, None]
     memory.usual_peaks[:], memory.rows[:], memory.unused[:] = usual_peak, rows.lengths, True
     ratios = np.where(usable.any(axis=1), scores.norm(judged.blame) / usual_peak, np.nan)
-    return replace(profile, tail=_tail(ratios)), np.where(found.missing, np.nan, found.own)
+    return replace(profile, tail=_tail(ratios, profile, rows.lengths)), np.where(
+        found.missing, np.nan, found.own
+    )
 
 
 def _with_unit(
@@ -137,22 +140,30 @@ def _drawn(shapes: Array, usable: Mask) -> Array:
 
 
 def _with_usual_sizes(profile: Profile, sizes: list[Array], usable: Mask, pace: Pace) -> Profile:
-    """A statistic whose window is longer than a change takes to settle is not used."""
-    coarseness = profile.resolution / profile.unit
-    units = {"local deviation": profile.local_unit, "jump": profile.local_unit, "new value": profile.swing}
-    units["forecast error"] = 2 * profile.error_unit
+    """Half a step in the written values is added to each, so that no size is judged by one of nothing."""
+    half_a_step = profile.resolution / profile.unit / 2
+    units = {
+        "local deviation": profile.local_unit,
+        "jump": profile.local_unit,
+        "forecast error": 2 * profile.error_unit,
+        "new value": profile.swing,
+    }
     middles, spans = np.empty_like(profile.middles), np.empty_like(profile.spans)
     for at, (statistic, size) in enumerate(zip(STATISTICS, sizes, strict=True)):
         middle, usual = map(zero_filled, quantiles(np.where(usable, size, np.nan), 0.5, USUAL))
-        usual = usual + coarseness / units.get(statistic.name, 1) / 2
+        usual = usual + half_a_step / units.get(statistic.name, 1)
         middles[..., at], spans[..., at] = middle, np.maximum(usual - middle, usual / 5)
-    wander = (middles + spans)[
-        ..., STATISTICS.index(Statistic("deviation", 4 if pace.is_coarse else LONGEST_WINDOW))
-    ]
-    spans[..., [each.rows > pace.settling for each in STATISTICS]] = np.inf
-    if not profile.relations.size:
-        spans[..., -1] = np.inf
+    longest = STATISTICS.index(Statistic("deviation", 4 if pace.is_coarse else LONGEST_WINDOW))
+    wander = middles[..., longest] + spans[..., longest]
+    spans[..., [not _is_used(each, profile, pace) for each in STATISTICS]] = np.inf
     return replace(profile, middles=middles, spans=spans, wander=wander)
+
+
+def _is_used(statistic: Statistic, profile: Profile, pace: Pace) -> bool:
+    """A day or a month counts for itself, and a mean of several would dilute it."""
+    if statistic.name == "broken relation":
+        return bool(profile.relations.size)
+    return statistic.rows == 1 or not pace.is_coarse
 
 
 def _with_bounds(profile: Profile, rows: Residuals, found: Deviations, pace: Pace) -> Profile:
@@ -174,11 +185,15 @@ def _with_bounds(profile: Profile, rows: Residuals, found: Deviations, pace: Pac
     )
 
 
-def _tail(ratios: Array) -> Array:
-    """The ratios of one row in ten and of one in a hundred. A history with faults cannot raise them far."""
-    at_one, at_two = quantiles(ratios, 0.9, 0.99)
-    at_two = np.nan_to_num(UNSEEN * at_two, nan=1).clip(1, 1.35)
-    return np.stack([np.nan_to_num(at_one).clip(at_two / 3, at_two / 1.2), at_two], axis=-1)
+def _tail(ratios: Array, profile: Profile, rows: Ints) -> Array:
+    """The ratios of one row in ten and of one in a hundred. A history with faults cannot raise them far.
+
+    New rows go farther than the history did, and most so if it wandered and had few independent rows.
+    """
+    at_one, at_two = map(zero_filled, quantiles(ratios, 0.9, 0.99))
+    independent_rows = rows * median(profile.jitter / profile.unit) ** 2
+    at_two = (at_two * (UNSEEN + 1 / np.sqrt(independent_rows))).clip(1, HIGHEST_TAIL)
+    return np.stack([at_one.clip(at_two / 3, at_two / 1.2), at_two], axis=-1, dtype=np.float32)
 
 
 def trained_on_noise(groups: int, width: int, pace: Pace) -> tuple[Profile, Memory]:
