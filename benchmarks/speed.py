@@ -63,13 +63,14 @@ def beside_peers(runs, match):
         return title, peer, cell(*ours), cell(*theirs), f"{theirs[0] / ours[0]:.1f}×"
 
     print_table(
-        ["job", "peer", "ours", "theirs", "faster by"], (measure(*case) for case in PEERS if match in case[0])
+        ["job", "peer", "ours", "theirs", "faster by"],
+        (measure(*case) for case in PEERS if re.search(match, case[0])),
     )
 
 
 def shapes(runs, match):
     """All the shapes take turns, since each is read against the plain one."""
-    cases = [case for case in SHAPES if match in case[0]]
+    cases = [case for case in SHAPES if re.search(match, case[0])]
     commands = [
         command
         for _, fitting, table, scoring in cases
@@ -89,7 +90,7 @@ def scale(runs, match):
         run(setup)
         return title, cell(*medians(runs, command)[0])
 
-    print_table(["job", "time and memory"], (measure(*case) for case in SCALE if match in case[0]))
+    print_table(["job", "time and memory"], (measure(*case) for case in SCALE if re.search(match, case[0])))
 
 
 def cluster(runs, _match):
@@ -148,7 +149,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--match", default="", help="only the rows whose title holds this")
+    parser.add_argument("--match", default="", help="only the rows whose title matches this pattern")
     parser.add_argument("--folder", help="keep the inputs (7 GB) here for the next time")
     arguments = parser.parse_args()
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

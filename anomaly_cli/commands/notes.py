@@ -146,10 +146,10 @@ def finish_scoring(
 
 
 def _unchecked(job: "Scoring", tally: "Tally", left_out: Mapping[str, str]) -> Iterator[str]:
-    from anomaly_cli.tables.columns.measurements import doubts
+    from anomaly_cli.tables.columns.measurements import unchecked_warnings
 
     yield from of_lacking(tally.lacking)
-    yield from doubts(left_out)
+    yield from unchecked_warnings(left_out)
     yield from tally.notes
     if tally.rows > tally.unreadable and not job.model.columns.events:
         present = tally.filled | set(tally.lacking)

@@ -145,11 +145,11 @@ class Forecasts:
         """It is finite, and never NaN."""
         return np.maximum.reduceat(self.cells.severity, self.columns.starts, axis=1, dtype=float)
 
-    @property
+    @cached_property
     def rule(self) -> Ints:
         return self.cells.rule[:, self.columns.starts]
 
-    @property
+    @cached_property
     def counter(self) -> Mask:
         return self.cells.counter[:, self.columns.starts]
 

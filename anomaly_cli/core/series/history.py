@@ -26,6 +26,7 @@ class History:
     """
 
     def __init__(self, width: int, most: int = RECENT_ROWS[1]) -> None:
+        """`width` is the features that a row will become."""
         self.ids: dict[str, int] = {}
         self.first_time, self.last_time = (np.inf, np.inf), (-np.inf, -np.inf)  # an instant and its clock
         self._width, self._most, self._rows_waiting = width, most, 0

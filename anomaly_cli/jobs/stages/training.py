@@ -124,7 +124,7 @@ class TrainingReader:
         summary = summary_for(
             self.settings, len(columns.owners), grouped=columns.by is not None, file_number=number
         )
-        training = Training(summary, History(len(columns.names)), lacking=reader.lacking)
+        training = Training(summary, History(len(columns.owners)), lacking=reader.lacking)
         for rows in reader:
             self._add(training, rows)
         return training

@@ -80,7 +80,7 @@ def reason_to_leave_out(name: str, cells: Sequence[str]) -> str | None:
     return "a time" if TIME_NAMES.fullmatch(words) and _is_time(values, sure="_" not in words) else None
 
 
-def doubts(left_out: Mapping[str, str]) -> Iterator[str]:
+def unchecked_warnings(left_out: Mapping[str, str]) -> Iterator[str]:
     """On the columns that may have been measurements after all. Without these, an all-clear is not one."""
     for name, reason in left_out.items():
         if reason.startswith((UNREAD, LIKE_CODES)):

@@ -19,7 +19,7 @@ from anomaly_cli.core.series.windows import (
 )
 
 GAIN = 0.04  # in `_gains`. It is about a tenth of the error; less is not worth the risk of a frozen pattern
-LUCK = 1.4  # divided by √cells, a gain that independent rows almost never reach
+CHANCE_GAIN = 1.4  # divided by √cells, a gain that independent rows almost never reach
 CLEAR = 3  # times the noise: what stands out this far is no accident
 
 
@@ -118,7 +118,7 @@ def _validated(repeats: Array, first_half: Mask) -> tuple[Array, Array, Array, M
 
 
 def _pays(gain: Array, cells: Array, independent: Array) -> Mask:
-    return np.asarray(gain / cells > np.maximum(GAIN, LUCK / np.sqrt(cells * independent)))
+    return np.asarray(gain / cells > np.maximum(GAIN, CHANCE_GAIN / np.sqrt(cells * independent)))
 
 
 def _independent_share(errors: Array, usual: Array) -> Array:

@@ -71,7 +71,7 @@ class Expectation(Parts):
         if occasions.any():
             to_sunday = week.to_sunday(groups, clock)
             effect = self.holidays.effect(groups, occasions, to_sunday)
-            centre, spread = centre + effect, np.hypot(spread, self.holidays.doubt(groups, effect))
+            centre, spread = centre + effect, np.hypot(spread, self.holidays.variation(groups, effect))
             leeway = self.holidays.leeway(groups, occasions, to_sunday)
             below, above = below + np.maximum(-leeway, 0), above + np.maximum(leeway, 0)
         if scaled is not None and (below.any() or above.any()):

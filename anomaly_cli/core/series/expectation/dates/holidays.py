@@ -15,7 +15,7 @@ from anomaly_cli.core.series.expectation.folding import Learnt, by_kind, deviati
 from anomaly_cli.core.series.expectation.grids import Table
 from anomaly_cli.core.series.windows import Array, median, zero_filled
 
-DOUBT = 0.2  # the effect of a holiday varies from year to year by about this share of itself
+VARIATION = 0.2  # the effect of a holiday varies from year to year by about this share of itself
 ON, AFTER, BEFORE = range(3)  # occasion 1 + 3 × holiday + one of these; 0 is a plain day
 
 
@@ -32,9 +32,9 @@ class Holidays:
     def effect(self, groups: Ints, occasions: Ints, to_sunday: Array) -> Array:
         return np.asarray(self.share.at(groups, occasions) * to_sunday + self.offset.at(groups, occasions))
 
-    def doubt(self, groups: Ints, effect: Array) -> Array:
+    def variation(self, groups: Ints, effect: Array) -> Array:
         """As a spread."""
-        return np.asarray(effect * (DOUBT / self.noise[groups, :, None]).astype(np.float32))
+        return np.asarray(effect * (VARIATION / self.noise[groups, :, None]).astype(np.float32))
 
     def leeway(self, groups: Ints, occasions: Ints, to_sunday: Array) -> Array:
         """A holiday that was not learnt may be anything from a working day to a Sunday."""
