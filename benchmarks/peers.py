@@ -187,7 +187,7 @@ def same_buckets():
     import numpy as np
     import pandas as pd
 
-    ours, theirs = (pd.read_csv(name, index_col=0) for name in ("ours.out", "peer.out"))
+    ours, theirs = (pd.read_csv(name) for name in ("ours.out", "peer.out"))
     exact = ["count", "share(status>=500)"]
     np.testing.assert_allclose(ours[exact], theirs[exact], rtol=1e-3)
     assert (ours["p95(seconds)"] / theirs["p95(seconds)"] - 1).abs().median() < 0.02

@@ -44,7 +44,7 @@ def thinned(rows: NDArray[Cell], most: int) -> NDArray[Cell]:
     return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
 
 
-def quantiles(rows: Floats, *shares: float) -> Floats:
+def lower_quantiles(rows: Floats, *shares: float) -> Floats:
     """For each share, the value of each column at or just below it. NaN is skipped; 0 for no values."""
     ordered, last = np.sort(rows, axis=0), np.count_nonzero(~np.isnan(rows), axis=0) - 1
     return np.nan_to_num(np.take_along_axis(ordered, np.outer(shares, last.clip(0)).astype(int), axis=0))
@@ -52,7 +52,7 @@ def quantiles(rows: Floats, *shares: float) -> Floats:
 
 def medians(rows: Floats) -> Floats:
     """The lower median of each column."""
-    return np.asarray(quantiles(rows, 0.5)[0])
+    return np.asarray(lower_quantiles(rows, 0.5)[0])
 
 
 def mostly_zero(rows: Floats) -> Mask:

@@ -12,6 +12,7 @@ MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 NEVER = -1e18  # before any time, and unlike minus infinity a number that can be stored and checked
 SHARED_TIMES = 0.1  # a series has fewer rows that share the time of the row before
 STEADY_GAPS = 1 / 3  # and more gaps within a fifth of its step. Of random arrivals, 14% are
+MOST_VOTERS = 100  # groups
 FEW_CROSSINGS = 0.75  # as a share of those that chance would give
 
 
@@ -46,9 +47,10 @@ def are_events(series: Iterable[tuple[Floats, Floats]]) -> bool:
 
     Each group gives its instants, oldest first, and its values (rows, columns).
     """
-    votes = [
-        (_are_events(instants, values), len(instants)) for instants, values in series if len(instants) > 2
-    ]
+    voters = sorted(
+        (each for each in series if len(each[0]) > 2), key=lambda each: len(each[0]), reverse=True
+    )
+    votes = [(_are_events(*each), len(each[0])) for each in voters[:: len(voters) // MOST_VOTERS + 1]]
     return 2 * sum(rows for events, rows in votes if events) > sum(rows for _, rows in votes)
 
 

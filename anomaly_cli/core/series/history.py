@@ -30,6 +30,7 @@ class History:
         self.ids: dict[str, int] = {}
         self.first_time, self.last_time = (np.inf, np.inf), (-np.inf, -np.inf)  # an instant and its clock
         self._width, self._most, self._rows_waiting = width, most, 0
+        self._is_thinned = True
         # A table's first two lines are the instants and the clock. Each group has a list of them.
         self._tables: defaultdict[int, list[Floats]] = defaultdict(list)
         self._waiting: list[tuple[Ints, Floats]] = []  # with each row's group
@@ -63,7 +64,8 @@ class History:
 
     def series(self) -> Iterator[tuple[str, Floats, Times]]:
         """Each group's name, values and times, oldest first. Groups come in the order of their names."""
-        self._deal(slack=0)
+        if self._waiting or not self._is_thinned:
+            self._deal(slack=0)
         for name, group in sorted(self.ids.items()):
             (table,) = self._tables[group]
             yield name, table[2:].T, Times(table[0], table[1])
@@ -81,7 +83,7 @@ class History:
             self._waiting, self._rows_waiting = [], 0
             for group, at in positions_by_value(ids):
                 self._tables[group].append(table.take(at, axis=1))
-        recent = self.recent
+        recent, self._is_thinned = self.recent, not slack
         for tables in self._tables.values():
             rows = [table.shape[1] for table in tables]
             if not slack or sum(rows) > max(recent, min(rows[0], 3 * recent)) + slack:

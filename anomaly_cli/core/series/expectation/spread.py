@@ -51,7 +51,7 @@ def hour_spread(sizes: Array) -> Array:
     """How far off the pattern is on a bad day, at each time of day. A mild difference is left out."""
     lines, days, each_day = sizes.shape
     spread = np.ones((lines, each_day), np.float32)
-    if days < 2 or each_day == 1:
+    if days < 3 or each_day == 1:
         return spread
     first, second = typical(sizes[:, ::2], BAD_DAY), typical(sizes[:, 1::2], BAD_DAY)
     agreed = _agree(first, second)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anomaly_cli.core.arrays import FAR, TINY, Floats, Ints, medians, mostly_zero, quantiles
+from anomaly_cli.core.arrays import FAR, TINY, Floats, Ints, lower_quantiles, medians, mostly_zero
 from anomaly_cli.core.tabular.features.moments import Moments
 
 USUAL, CLIP = 0.9, 4.0  # the quantile of a usual departure; a deviation is taken after clipping at so many
@@ -57,7 +57,7 @@ def standard(moments: Moments) -> Scaling:
 def clipped(rows: Floats) -> Scaling:
     """The median, and a deviation that outliers cannot inflate nor ties deflate. 0 for a constant."""
     centre, deviations, departures = _about_the_median(rows)
-    (usual,) = quantiles(departures, USUAL)
+    (usual,) = lower_quantiles(departures, USUAL)
     spread = np.sqrt(Moments.of(deviations.clip(-CLIP * usual, CLIP * usual)).variance)
     return Scaling(centre, np.maximum(spread, usual / RARE_STEP))
 
@@ -65,7 +65,7 @@ def clipped(rows: Floats) -> Scaling:
 def resistant(rows: Floats) -> Scaling:
     """The median and its absolute deviation, which nearly half of the rows cannot inflate."""
     centre, deviations, departures = _about_the_median(rows)
-    (usual,) = quantiles(departures, USUAL)
+    (usual,) = lower_quantiles(departures, USUAL)
     return Scaling(
         centre, np.where(mostly_zero(deviations), usual / RESISTANT_STEP, 1.4826 * medians(departures))
     )
@@ -81,7 +81,7 @@ def spanning(linear: Scaling, moments: Moments) -> Scaling:
 def bent(linear: Scaling, rows: Floats, reach: float) -> Scaling:
     """Johnson's S_U transform, for each column strong enough to end its tail `reach` deviations out."""
     scale = linear.scale
-    inner, outer, end = quantiles(np.abs(rows - linear.centre) / scale, 0.75, 0.95, TAIL)
+    inner, outer, end = lower_quantiles(np.abs(rows - linear.centre) / scale, 0.75, 0.95, TAIL)
     # A few outliers are no tail: it ends no farther out than the values nearer the centre suggest.
     end = np.minimum(end, np.where(inner > 0, outer**2 / inner.clip(TINY), end)).clip(TINY, FAR)
     bend = np.full(len(scale), BEND)
