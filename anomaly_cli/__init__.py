@@ -1,9 +1,11 @@
 """Learn what normal rows look like, then flag the rows that are not, and say why.
 
-import anomaly_cli as anomaly
+For example:
 
-model = anomaly.fit(history, by="host")
-model.score(today, explain=True)
+    import anomaly_cli as anomaly
+
+    model = anomaly.fit(history, by="host")
+    model.score(today, explain=True)
 """
 
 from typing import TYPE_CHECKING, Any
@@ -13,7 +15,7 @@ from anomaly_cli.core.errors import UserError
 if TYPE_CHECKING:
     from anomaly_cli.api import Model, fit, load, scan
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Model", "UserError", "fit", "load", "scan"]
 
 

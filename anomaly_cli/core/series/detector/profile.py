@@ -20,7 +20,7 @@ SLOW_SETTLING, FEWEST_SETTLING_ROWS = 2 * WEEK, 5
 # Of the autoregression. The latter are a period back, give or take a row.
 RECENT_LAGS, CYCLE_LAGS = BLOCK // 2, 3
 LAGS = RECENT_LAGS + CYCLE_LAGS
-KEPT_SHAPES, SHAPE_ROWS = 48, 4  # each costs time in every row, and more gain little
+KEPT_SHAPES, SHAPE_ROWS = 64, 4  # each costs time in every row, and more gain little
 MOST_RELATED = 64  # features. The work grows with their square
 
 

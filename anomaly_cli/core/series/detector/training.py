@@ -27,7 +27,7 @@ FINEST = 1e-6  # of a resolution: single precision holds no more
 OUTAGE = 3 * rules.OUTLIER  # units. Most of a block of the history beyond this was a fault
 GROSS = 5.0  # times the worst deviation of the history, and at least that many times the outlier rule's bar
 RARER = 0.15  # the power of the step by which that bar falls for days and months
-HIGHEST_TAIL = 1.35  # usual peaks: however faulty the history, a row beyond this is flagged
+TAIL = 0.9, 1.35  # usual peaks: what one normal row in 100 reaches, in plain noise and in the burstiest
 UNSEEN = 1.05  # new rows reach so much farther than those that the profile was measured on
 
 
@@ -192,7 +192,7 @@ def _tail(ratios: Array, profile: Profile, rows: Ints) -> Array:
     """
     at_one, at_two = map(zero_filled, quantiles(ratios, 0.9, 0.99))
     independent_rows = rows * median(profile.jitter / profile.unit) ** 2
-    at_two = (at_two * (UNSEEN + 1 / np.sqrt(independent_rows))).clip(1, HIGHEST_TAIL)
+    at_two = (at_two * (UNSEEN + 1 / np.sqrt(independent_rows))).clip(*TAIL)
     return np.stack([at_one.clip(at_two / 3, at_two / 1.2), at_two], axis=-1, dtype=np.float32)
 
 
