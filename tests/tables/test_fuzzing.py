@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from fleets import fleet, text
 from support import write
 
 from anomaly_cli import cli
@@ -69,9 +70,9 @@ def damaged(chance, data, pieces):
     return data
 
 
-def survives(line, capfd):
-    data, code, message = Path("x").read_bytes(), cli.run(line.split()), capfd.readouterr().err
-    assert code in (0, 2) and b"bug in" not in message, f"{line} {data[:300]} {message[-900:]}"
+def survives(line, capfd, *more):
+    data, code, message = Path("x").read_bytes(), cli.run([*line.split(), *more]), capfd.readouterr().err
+    assert code in (0, 2) and b"bug in" not in message, f"{line} {more} {data[:300]} {message[-900:]}"
 
 
 @every_seed
@@ -94,6 +95,50 @@ def test_parquet_and_workbooks(seed, capfdbinary):
         data[chance.randrange(len(data))] = chance.randrange(256)
         write("x", bytes(data))
         survives(chance.choice(LINES), capfdbinary)
+
+
+RULES = """[[rule]]
+match = { host = "db-*", column = "cpu" }
+direction = "high"
+min_change = "5%"
+above = 95
+for = "15m"
+silent_after = "never"
+mute = [[2026-03-09T02:00:00, 2026-03-09T04:00:00Z]]
+"""
+WORDS = [
+    "(",
+    ")",
+    ",",
+    "=",
+    ">=",
+    "!",
+    "p",
+    "100",
+    "-1",
+    "1e999",
+    "nan",
+    "inf",
+    "count",
+    "cpu",
+    "true",
+    "[",
+    "]",
+    '"',
+]
+
+
+@every_seed
+def test_rules_measures_and_holidays(anomaly, seed, capfdbinary):
+    chance = random.Random(seed)
+    anomaly("fit -o m.npz", write("log.csv", text(fleet(0, 60))))
+    for pieces in (SYNTAX, NUMBERS, TIMES, WORDS):
+        write("x", damaged(chance, RULES, pieces))
+        survives("watch m.npz log.csv --rules x", capfdbinary)
+        write("x", damaged(chance, "2026-03-02\n2026-12-25\n", pieces))
+        survives("fit log.csv -o new.npz --holidays x", capfdbinary)
+        measures = damaged(chance, "count,p95(cpu),share(host=db),share(mem>=30),missing(mem)", pieces)
+        survives("fit log.csv -o new.npz --every 20m --measure", capfdbinary, measures)
 
 
 @every_seed
