@@ -162,7 +162,7 @@ class Symptom:
         if self.limit or self.course.has_drifted or self.course.far_rows >= policy.calm_rows:
             return False
         is_fading = self.severity < self.peak / SEVERAL and self.rows <= policy.calm_rows
-        may_be_spike = self.kind == "spike" and (self.rows <= SEVERAL or is_fading)
+        may_be_spike = self.kind == "spike" and (self.rows <= 2 * SEVERAL or is_fading)
         return self.peak <= (spike_bar if may_be_spike else policy.bar)
 
     def has_lasted(self, seconds: float, now: float, policy: Policy) -> bool:
