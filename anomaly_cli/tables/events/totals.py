@@ -46,6 +46,8 @@ class Totals:
 
     @classmethod
     def joined(cls, parts: "Sequence[Totals]") -> "Totals":
+        if len(parts) == 1:
+            return parts[0]
         cells, totals = _reduced(
             np.concatenate([part.buckets for part in parts]),
             Groups.joined([part.groups for part in parts]),
