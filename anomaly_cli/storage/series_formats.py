@@ -10,7 +10,7 @@ from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.series.cadence import Cadence
 from anomaly_cli.core.series.detector.memory import LARGEST, Memory
 from anomaly_cli.core.series.detector.profile import BLOCK, SETTLING_ROWS, Pace, Profile
-from anomaly_cli.core.series.detector.rules import OUTLIER, STUCK
+from anomaly_cli.core.series.detector.rules import OUTLIER, STUCK, UNMATCHED
 from anomaly_cli.core.series.expectation import Expectation
 from anomaly_cli.core.series.learnt import ALONE, RESIDUALS, SCORED_BY, YEARS, Series
 from anomaly_cli.core.series.windows import Array, median
@@ -130,6 +130,8 @@ def _format_2(
     memory.instant[:], memory.reading[..., :2] = old("times", 2)[:, 1], old("readings", width, 2, 1)[..., 0]
     memory.medians[:] = median(old("block_means", width)[..., -17:])[..., None]
     memory.level_range[:] = profile.level_range + profile.unit[..., None] * np.array([-OUTLIER, OUTLIER]) / 2
+    memory.records[:] = LARGEST / 2  # none is set until a refit, or the first days would set many
+    memory.farthest[:] = profile.spike[:, None, :, None] / UNMATCHED
     memory = Memory.restored(memory.arrays(), groups, width, pace)
     return expectation, pace, _checked(profile, groups, width), memory
 
@@ -143,6 +145,8 @@ def _fill_profile(profile: Profile, old: Callable[..., Array], width: int, score
     profile.resolution[:] = np.maximum(old("resolution", width), unit * 1e-3)
     profile.unit[:] = np.maximum(unit, profile.resolution)
     profile.jitter[:] *= profile.unit
+    profile.spike[:] = (old("extreme", width) / UNIT_IN_SPREADS).clip(0, 1e9)
+    profile.gross[:] = np.maximum(profile.gross, profile.spike)
     profile.step[:], profile.longest_step[:] = old("step"), old("pause") / 2
     profile.counter[:], profile.typical[:] = old("counter", width), old("middle", width)
     profile.stuck_after[:] = STUCK * (old("longest_repeat", width) + 1)

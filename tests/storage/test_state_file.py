@@ -52,6 +52,11 @@ def test_a_state_of_format_1_goes_on(anomaly):
     assert result.err == "" and all(event["time"] > at(1305) for event in result.jsonl)
 
 
+def test_the_days_after_an_upgrade_open_nothing(anomaly):
+    model = ROOT / "tests/states/format-1.npz"
+    assert anomaly("watch", model, write("x.csv", text(fleet(1000, 2000)))).out == ""
+
+
 def test_a_newer_state_says_so(anomaly, state):
     rewrite(state, format_version=3)
     assert "newer state format" in anomaly("watch m.npz x.csv --state s", code=2).err

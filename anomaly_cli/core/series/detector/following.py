@@ -24,9 +24,8 @@ def follow(read: Panel, series: Series, columns: Columns, memory: Memory, *, det
     profile, pace, starts = series.profile[read.groups], series.pace, memory.rows % BLOCK
     cold = _cold_starts(read, starts, pace.settling * profile.step / 4, memory)
     gaps = readings.gaps(read, starts, profile.longest_step, memory)
-    panel = replace(
-        read, values=readings.with_rates(read, profile.counter, profile.longest_step, memory.reading)
-    )
+    rates = readings.with_rates(read, profile.counter, profile.longest_step, memory.reading)
+    panel = replace(read, values=rates)
 
     # What was expected.
     scaled = series.expectation.scaled(panel.groups, panel.times, panel.values)
@@ -42,9 +41,9 @@ def follow(read: Panel, series: Series, columns: Columns, memory: Memory, *, det
     found = deviations_of(rows, profile, memory, pace, columns)
     sizes = statistics.sizes(found, profile, memory, rows.blocks)
     judged = scores.judge(rows, found, statistics.mean_size(sizes, profile), profile, memory)
-    worst_stuck = stuck.max(axis=1)
-    stuck_scores = np.where(worst_stuck > 1, scores.FLAGGED * (1 + worst_stuck), 0)
+    row_scores = np.maximum(judged.scores(profile), _stuck_scores(stuck))
 
+    # The rules that open incidents, and what a reason needs.
     cells = None
     if detail:
         by_rule = rules.severities(rows, found, judged, profile, memory, pace, columns.sides)
@@ -64,8 +63,13 @@ def follow(read: Panel, series: Series, columns: Columns, memory: Memory, *, det
         )
     memory.rows[:] += panel.lengths - starts
     memory.unused[:] = False
-    row_scores = np.maximum(judged.scores(profile), stuck_scores)
     return Judged(row_scores, panel.groups[:, None], profile.step[:, None], cells)
+
+
+def _stuck_scores(stuck: Array) -> Array:
+    """No statistic sees a value that stands still, so its rule flags the row."""
+    worst = stuck.max(axis=1)
+    return np.where(worst > 1, scores.FLAGGED * (1 + worst), 0)
 
 
 def _bounds(panel: Panel, series: Series, pattern: Array, level: Array, band: Array) -> dict[str, Floats]:

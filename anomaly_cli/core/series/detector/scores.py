@@ -60,6 +60,7 @@ def judge(rows: Residuals, found: Deviations, cells: Array, profile: Profile, me
 
 
 def excused(cells: Array, calm: Mask) -> Array:
+    """A calm cell counts for no more than an ordinary one."""
     return np.where(calm, np.minimum(cells, ORDINARY), cells) if calm.any() else cells
 
 

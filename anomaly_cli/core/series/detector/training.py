@@ -53,9 +53,8 @@ def trained(
     usual_peak = scores.usual_peak(memory.peaks, len(columns.owners))[:, None]
     memory.usual_peaks[:], memory.rows[:], memory.unused[:] = usual_peak, rows.lengths, True
     ratios = np.where(usable.any(axis=1), scores.norm(judged.blame) / usual_peak, np.nan)
-    return replace(profile, tail=_tail(ratios, profile, rows.lengths)), np.where(
-        found.missing, np.nan, found.own
-    )
+    profile = replace(profile, tail=_tail(ratios, profile, rows.lengths))
+    return profile, np.where(found.missing, np.nan, found.own)
 
 
 def _with_unit(
@@ -68,6 +67,7 @@ def _with_unit(
     steps = np.diff(np.sort(rows.scaled))
     resolution = np.maximum(np.nan_to_num(median(np.where(steps > 0, steps, np.nan)), nan=1), FINEST)
     unit = np.fmax(quantile(distances, USUAL), resolution)
+    # A constant that comes alive grows a unit of four times its jitter.
     jitter = np.fmax(median(levels.block_jitters(rows.residuals / rows.spread)), resolution / 4)
     distances = zero_filled(distances) / unit[..., None]
     profile = replace(
