@@ -10,6 +10,7 @@ from anomaly_cli.core.arrays import Floats, Ints, Mask
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 NEVER = -1e18  # before any time, and unlike minus infinity a number that can be stored and checked
+WRITABLE = (-6e10, 2.5e11)  # the instants that a date can be written for
 SHARED_TIMES = 0.1  # a series has fewer rows that share the time of the row before
 STEADY_GAPS = 1 / 3  # and more gaps within a fifth of its step. Of random arrivals, 14% are
 MOST_VOTERS = 100  # groups

@@ -12,10 +12,10 @@ from anomaly_cli.core.series.detector.memory import LARGEST, Memory
 from anomaly_cli.core.series.detector.profile import BLOCK, SETTLING_ROWS, Pace, Profile
 from anomaly_cli.core.series.detector.rules import OUTLIER, STUCK, UNMATCHED
 from anomaly_cli.core.series.expectation import Expectation
-from anomaly_cli.core.series.learnt import ALONE, RESIDUALS, SCORED_BY, YEARS, Series
+from anomaly_cli.core.series.learnt import ALONE, RESIDUALS, SCORED_BY, Series
 from anomaly_cli.core.series.windows import Array, median
 from anomaly_cli.core.stored import Stored, require
-from anomaly_cli.core.times import DAY
+from anomaly_cli.core.times import DAY, WRITABLE
 
 UNIT_IN_SPREADS = 0.71  # of Gaussian noise: its 90th percentile over its 98th
 # The arrays of a profile, by what their values may be.
@@ -56,7 +56,7 @@ def read_series(
     require(
         scored_by in SCORED_BY and (names or scored_by == ALONE) and len({*names}) == len(names), "series"
     )
-    require(len(span) == 4 and all(YEARS[0] < time < YEARS[1] for time in span), "span")
+    require(len(span) == 4 and all(WRITABLE[0] < time < WRITABLE[1] for time in span), "span")
     require(abs(span[1] - span[0]) < DAY and abs(span[3] - span[2]) < DAY, "span")
     require(all(0 < each < np.inf for each in (sensitivity, *sensitivities.values())), "sensitivity")
     cadence = Cadence.load(Stored(metadata).texts("reporting"), Stored(arrays))
@@ -130,7 +130,7 @@ def _format_2(
     memory.instant[:], memory.reading[..., :2] = old("times", 2)[:, 1], old("readings", width, 2, 1)[..., 0]
     memory.medians[:] = median(old("block_means", width)[..., -17:])[..., None]
     memory.level_range[:] = profile.level_range + profile.unit[..., None] * np.array([-OUTLIER, OUTLIER]) / 2
-    memory.records[:] = LARGEST / 2  # none is set until a refit, or the first days would set many
+    memory.rule_out_records()
     memory.farthest[:] = profile.spike[:, None, :, None] / UNMATCHED
     memory = Memory.restored(memory.arrays(), groups, width, pace)
     return expectation, pace, _checked(profile, groups, width), memory

@@ -8,8 +8,9 @@ from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from anomaly_cli.core.stored import require
+from anomaly_cli.core.times import WRITABLE
 
-Instant = Annotated[float, (-6e10, 2.5e11)]  # seconds since 1970, of the years that a date can be written for
+Instant = Annotated[float, WRITABLE]  # seconds since 1970
 
 
 def dumped(value: Any) -> str:

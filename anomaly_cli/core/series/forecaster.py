@@ -12,7 +12,7 @@ from anomaly_cli.core.parallel import tile_pool
 from anomaly_cli.core.series.detector.following import follow
 from anomaly_cli.core.series.detector.memory import Memory
 from anomaly_cli.core.series.detector.profile import BLOCK
-from anomaly_cli.core.series.forecasts import Forecasts
+from anomaly_cli.core.series.forecasts import SCORE_DECIMALS, Forecasts
 from anomaly_cli.core.series.learnt import RESIDUALS, Series
 from anomaly_cli.core.series.panel import FlatRows, rows_in_a_panel, similar_lengths
 from anomaly_cli.core.series.peers import first_memory
@@ -20,7 +20,6 @@ from anomaly_cli.core.series.windows import Array
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.times import Times
 
-SCORE_DECIMALS = 4  # more would only show the rounding of single precision
 Lines = tuple[Ints, Ints, Ints]  # some groups, the places of their next rows, and where those end
 
 

@@ -18,6 +18,7 @@ from anomaly_cli.core.times import DAY, HOUR, Times
 
 __all__ = ["RULES", "Cells", "Forecasts", "Judged"]
 
+SCORE_DECIMALS = 4  # more would only show the rounding of single precision
 RATE_UNITS = (("day", DAY, DAY), ("hour", HOUR, HOUR / 4), ("second", 1, 0))  # and the least step for each
 
 

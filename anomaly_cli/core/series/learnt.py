@@ -19,7 +19,6 @@ from anomaly_cli.core.words import duration_words, step_words
 # What scores a row: the detector on its values, the series detector, or the detector on its residuals.
 SCORED_BY = ALONE, CHART, RESIDUALS = ("values", "chart", "residuals")
 FEWEST_ROWS = 20  # for a profile. A group with fewer is judged by its peers
-YEARS = (-6e10, 2.5e11)  # the instants that a date can be written for
 
 
 @dataclass(frozen=True)

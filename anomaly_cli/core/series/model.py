@@ -10,13 +10,12 @@ from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.model import Cells, Facts, Model
 from anomaly_cli.core.reasons import Reason
-from anomaly_cli.core.series.forecasts import Forecasts
+from anomaly_cli.core.series.forecasts import SCORE_DECIMALS, Forecasts
 from anomaly_cli.core.series.learnt import Series
 
 if TYPE_CHECKING:
     from anomaly_cli.core.tabular.baseline import Baseline
 
-SCORE_DECIMALS = 4
 HIGHEST_RESIDUAL_SCORE = 1e6
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.groups import split_name
-from anomaly_cli.core.series.detector.memory import LARGEST, Memory
+from anomaly_cli.core.series.detector.memory import Memory
 from anomaly_cli.core.series.learnt import Series
 from anomaly_cli.core.series.windows import zero_filled
 from anomaly_cli.core.times import Times
@@ -34,7 +34,7 @@ def first_memory(series: Series, columns: Columns, names: list[str], first_rows:
     scaled = series.expectation.scaled(memory.profile, untimed, ends)
     memory.level_range[:] = series.profile.level_range[memory.profile] + scaled[..., ::2] - scaled[..., 1:2]
     memory.trusted_from[:], memory.unused[:] = series.pace.settling, True
-    memory.records[:] = LARGEST / 2  # it sets none until a refit, or its first weekend would be one
+    memory.rule_out_records()
     return memory
 
 

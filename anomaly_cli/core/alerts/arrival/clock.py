@@ -11,10 +11,9 @@ from anomaly_cli.core.hashing import name_checksums
 from anomaly_cli.core.ordering import Timed, agreed_times, witnesses
 from anomaly_cli.core.series.cadence import Cadence
 from anomaly_cli.core.stored import Stored, require
-from anomaly_cli.core.times import DAY, NEVER
+from anomaly_cli.core.times import DAY, NEVER, WRITABLE
 
 SET_BACK_ROWS = 30  # in a row that are behind the clock, from most of the groups, set it back
-DATES = (-6e10, 2.5e11)  # the instants that a date can be written for
 
 
 @dataclass(frozen=True)
@@ -123,4 +122,4 @@ class Clock:
 
 def are_times(instants: Floats) -> bool:
     """Whether a stored value can be written as a date, or stands for no time."""
-    return bool(((instants == NEVER) | ((instants > DATES[0]) & (instants < DATES[1]))).all())
+    return bool(((instants == NEVER) | ((instants > WRITABLE[0]) & (instants < WRITABLE[1]))).all())

@@ -56,10 +56,6 @@ class Incidents:
         return self._state.ongoing()
 
     @property
-    def any_open(self) -> bool:
-        return any(trouble.incident for trouble in self._troubles.values())
-
-    @property
     def groups(self) -> list[str]:
         """Those of which anything is remembered."""
         return list(self._troubles | self._state.limits.hours)

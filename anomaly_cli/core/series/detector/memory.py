@@ -87,6 +87,10 @@ class Memory(ByGroup):
             farthest=zeros(2, width, 1),
         )
 
+    def rule_out_records(self) -> None:
+        """Until a refit, for series with no past here. Their first weekend would be a record."""
+        self.records[:] = LARGEST / 2
+
     def __setitem__(self, groups: Ints, part: "Memory") -> None:
         for name, array in part.arrays().items():
             getattr(self, name)[groups] = array

@@ -6,6 +6,7 @@ Each line of a panel begins with the rows of its unfinished block, so its new ro
 import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.series.cadence import NEXT_STEP
 from anomaly_cli.core.series.detector.memory import Memory
 from anomaly_cli.core.series.detector.profile import BLOCK
 from anomaly_cli.core.series.detector.rules import STUCK
@@ -15,12 +16,11 @@ from anomaly_cli.core.series.windows import Array, forward_filled, last_places, 
 FEWEST_RISES = 10  # of a counter. Fewer happen in a row by chance
 RISES_FOR_A_FALL = 20  # a total that starts afresh each day has 23, if it is read hourly
 RESTING_SHARE = 0.1  # of the rows
-MISSED_STEP = 1.5  # times an interval: nearer to two steps than to one
 
 
 def longest_step(instants: Floats, step: Floats) -> Floats:
     """For each group, the longest interval that is no gap."""
-    return np.asarray(MISSED_STEP * np.fmax(step, quantile(np.diff(instants), 0.99)))
+    return np.asarray(NEXT_STEP * np.fmax(step, quantile(np.diff(instants), 0.99)))
 
 
 def gaps(panel: Panel, starts: Ints, longest: Floats, memory: Memory) -> Mask:
@@ -86,7 +86,7 @@ def with_rates(panel: Panel, counter: Mask, longest: Floats, reading: Floats) ->
     total, before, interval = totals[:, 1:], known_totals[:, :-1], intervals[:, 1:]
     reset = (total < before) & (total < before / 2)
     in_step = (interval > 0) & (
-        interval <= np.fmax(longest[groups, None], MISSED_STEP * known_intervals[:, :-1])
+        interval <= np.fmax(longest[groups, None], NEXT_STEP * known_intervals[:, :-1])
     )
     values = panel.values.copy()
     values[counter] = np.where(in_step & ~reset, (total - before) / interval, np.nan)

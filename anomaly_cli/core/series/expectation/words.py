@@ -14,7 +14,7 @@ from anomaly_cli.core.series.expectation.dates.month import FEWEST_MONTHS
 from anomaly_cli.core.series.expectation.dates.summer_time import possible_shifts
 from anomaly_cli.core.series.expectation.dates.year import FEWEST_YEARS
 from anomaly_cli.core.series.expectation.parts import Parts
-from anomaly_cli.core.times import DAY, HOUR, WEEK
+from anomaly_cli.core.times import DAY, HOUR, WEEK, WRITABLE
 from anomaly_cli.core.words import duration_words, listed
 
 # Each pattern's name and period, and how many of them it takes to learn.
@@ -24,11 +24,10 @@ _SEASONS = (
     ("monthly", MONTH, FEWEST_MONTHS, "months"),
     ("yearly", YEAR, FEWEST_YEARS, "years"),
 )
-_WRITABLE = -6e10, 2.5e11  # the clocks that a date can be written for
 
 
 def when(parts: Parts, group: int, feature: int, clock: float) -> str | None:
-    if not _WRITABLE[0] < clock < _WRITABLE[1]:
+    if not WRITABLE[0] < clock < WRITABLE[1]:
         return None
     moment, clocks = datetime(1970, 1, 1) + timedelta(seconds=clock), np.array([[clock]])
     words = [_day_words(parts, group, feature, moment, clocks)]
