@@ -28,6 +28,18 @@ def order_by_id(ids: Ints) -> Ints:
     return np.argsort(ids.astype(np.min_scalar_type(ids.max(initial=0))), kind="stable")
 
 
+def rising_order(keys: Ints) -> Ints | slice:
+    """An index that sorts the keys, stably. It copies nothing if they are in order already."""
+    return slice(None) if (keys[1:] >= keys[:-1]).all() else order_by_id(keys - keys.min())
+
+
+def run_starts(values: Ints) -> Ints:
+    """Where each run of equal values begins."""
+    is_new = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=is_new[1:])
+    return np.flatnonzero(is_new)
+
+
 def squared_norms(rows: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", rows, rows))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from anomaly_cli.core.arrays import run_starts
 from anomaly_cli.core.columns import Columns, log_unit, size_counts
 from anomaly_cli.core.errors import UserError
 from anomaly_cli.core.model import Model
@@ -22,6 +23,7 @@ from anomaly_cli.tables.rows import RowReader, Rows
 from anomaly_cli.tables.source import Source
 
 MAX_ROWS = 50_000_000  # buckets times groups
+WORTH_MERGING = 1 << 20  # numbers, in the totals of open buckets
 
 
 def rows_for(
@@ -51,7 +53,7 @@ def training_buckets(
     assert columns.events is not None
     read = EventReader(Measuring(columns), read_options).files(sources, run)
     totals, values = read.measured.totals, read.measured.values
-    starts = np.flatnonzero(np.diff(totals.buckets, prepend=totals.buckets[:1] - 1))
+    starts = run_starts(totals.buckets)
     if len(starts) < 2:
         every = duration_words(columns.events.every)
         raise UserError(
@@ -130,6 +132,14 @@ class FileTotals:
     def has_measured_any_of(self, totals: Totals) -> bool:
         return bool(((totals.buckets >= self.start) & (totals.buckets < self.end)).any())
 
+    def take_until(self, end: int) -> Totals:
+        """The open totals from `start` up to a new `end`, for the caller to measure."""
+        over = Totals.joined([part.between(self.start, end) for part in self.open])
+        before = [part.between(-np.inf, self.start) for part in self.open]
+        after = [part.between(end, np.inf) for part in self.open]
+        self.open, self.end = [part for part in before + after if len(part.buckets)], end
+        return over
+
     def clashes_with(self, other: "FileTotals") -> bool:
         share_buckets = max(self.start, other.start) < min(self.end, other.end)
         return (
@@ -175,6 +185,7 @@ class EventReader:
                 return None
             file.left_out.add(left_out)
             file.open = _merged([*file.open, totals])
+            _check_groups(totals)
             _check_groups(file.open[0])
             if not (on_the_way and len(totals.buckets)):
                 continue
@@ -182,10 +193,7 @@ class EventReader:
             if before is None:  # another file may end where this one begins
                 file.start = file.end = middle + patience + 1
             elif (end := min(before, middle) - patience) > file.end:
-                pending, file.end = Totals.joined(file.open), end
-                over = (pending.buckets >= file.start) & (pending.buckets < end)
-                file.measured.append(self.measuring.measured(pending[over]))
-                file.open = [pending[~over]]
+                file.measured.append(self.measuring.measured(file.take_until(end)))
             before = middle
         return file
 
@@ -224,7 +232,8 @@ def _usable(rows: Rows) -> tuple[Timed, LeftOut]:
 
 def _merged(parts: list[Totals]) -> list[Totals]:
     """As one, if the later parts outgrow the first. Merging each as it comes would take quadratic time."""
-    return [Totals.joined(parts)] if sum(part.size for part in parts[1:]) > parts[0].size else parts
+    later = sum(part.size for part in parts[1:])
+    return [Totals.joined(parts)] if later > max(parts[0].size, WORTH_MERGING) else parts
 
 
 def _check_groups(totals: Totals) -> None:

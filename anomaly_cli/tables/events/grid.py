@@ -78,7 +78,7 @@ class Grid:
         self, measuring: Measuring, measured: Measured, buckets: Ints, names: list[str], partial: list[int]
     ) -> BucketRows:
         totals, columns = measured.totals, measuring.columns
-        cells = slice(*totals.buckets.searchsorted([buckets[0], buckets[-1] + 1]))
+        cells = totals.cells_between(buckets[0], buckets[-1] + 1)
         places = {name: place for place, name in enumerate(names)}
         group = np.array([places[name] for name in totals.groups.names], int)[totals.groups.codes[cells]]
         bucket = buckets.searchsorted(totals.buckets[cells])
@@ -145,4 +145,4 @@ def without_misdated(measured: Measured, every: float) -> Measured:
     end = after_gap[(counts.sum() - before <= few) & (after_gap > start)].min(initial=len(buckets))
     if (start, end) == (0, len(buckets)):
         return measured
-    return measured[(np.arange(len(buckets)) >= start) & (np.arange(len(buckets)) < end)]
+    return measured.between(buckets[start], buckets[end - 1] + 1)

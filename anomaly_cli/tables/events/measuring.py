@@ -53,8 +53,9 @@ class Measured:
         values = np.concatenate([part.values for part in parts])
         return Measured(Totals(buckets[order], groups[order], figures, {}), values[order])
 
-    def __getitem__(self, cells: Mask) -> "Measured":
-        return Measured(self.totals[cells], self.values[cells])
+    def between(self, start: float, end: float) -> "Measured":
+        """Of the buckets from `start` up to `end`."""
+        return Measured(self.totals.between(start, end), self.values[self.totals.cells_between(start, end)])
 
 
 class Measuring:
@@ -78,7 +79,8 @@ class Measuring:
         """
         if self.every > HOUR:
             return times.clock - self._origin
-        return times.instants + (times.clock - times.instants).round() % self.every
+        offsets = (times.clock - times.instants).round()
+        return times.instants + offsets % self.every if offsets.any() else times.instants
 
     def starts(self, buckets: Ints, offsets: Floats) -> Times:
         """When buckets begin. `offsets` are those from UTC that their events were written with."""

@@ -127,13 +127,13 @@ class Buckets:
 
     def _close(self, until: int, *, ends: bool = False) -> Iterator[BucketRows]:
         if self._grid.next is None or until > self._grid.next:
-            over = self._open.buckets < until
-            measured, self._open = self._measuring.measured(self._open[over]), self._open[~over]
+            measured = self._measuring.measured(self._open.between(-np.inf, until))
+            self._open = self._open.between(until, np.inf)
             yield from self._grid.rows(self._measuring, measured, until, ends=ends)
 
     def _has_just_ended(self, bucket: int, now: float) -> bool:
         """By the wall clock, and with events as far into it as usual. So a nightly load is told at once."""
-        totals = self._open[self._open.buckets == bucket]
+        totals = self._open.between(bucket, bucket + 1)
         if not len(totals.buckets) or ends_inside(totals, self._events):
             return False
         end = self._measuring.starts(np.array([bucket + 1]), np.array([self._grid.offset])).instants[0]

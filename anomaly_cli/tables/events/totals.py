@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask
+from anomaly_cli.core.arrays import Floats, Ints, rising_order, run_starts
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.tables.events.histogram import BIN_BITS, Histograms
 
-# How the values of a figure are brought together, and what that starts from. A missing value is passed over.
+# How the values of a figure are brought together, and what changes nothing. A missing value is passed over.
 REDUCTIONS: Mapping[str, tuple[np.ufunc, float]] = {
     "sum": (np.add, 0),
     "min": (np.minimum, np.inf),
@@ -40,9 +39,8 @@ class Totals:
     ) -> "Totals":
         """From arrays with an entry for each event. The `columns` get histograms."""
         cells, totals = _reduced(buckets, groups, figures)
-        return replace(
-            totals, histograms={name: Histograms.of(cells, each) for name, each in columns.items()}
-        )
+        histograms = {name: Histograms.of(cells, values) for name, values in columns.items()}
+        return replace(totals, histograms=histograms)
 
     @classmethod
     def joined(cls, parts: "Sequence[Totals]") -> "Totals":
@@ -60,13 +58,19 @@ class Totals:
         }
         return replace(totals, histograms=histograms)
 
-    def __getitem__(self, cells: Mask) -> "Totals":
+    def cells_between(self, start: float, end: float) -> slice:
+        """Those of the buckets from `start` up to `end`."""
+        return slice(*self.buckets.searchsorted([start, end]).tolist())
+
+    def between(self, start: float, end: float) -> "Totals":
+        """Of the buckets from `start` up to `end`."""
+        cells = self.cells_between(start, end)
         used, codes = np.unique(self.groups.codes[cells], return_inverse=True)
         return Totals(
             self.buckets[cells],
-            Groups(codes, [self.groups.names[code] for code in used]),
+            Groups(codes, [self.groups.names[code] for code in used.tolist()]),
             {figure: values[cells] for figure, values in self.figures.items()},
-            {name: histograms[cells] for name, histograms in self.histograms.items()},
+            {name: each.between(cells.start, cells.stop) for name, each in self.histograms.items()},
         )
 
     @property
@@ -108,12 +112,20 @@ class Totals:
 def _reduced(buckets: Ints, groups: Groups, figures: Mapping[Figure, Floats]) -> tuple[Ints, Totals]:
     """The cell of each entry, and the totals of the cells, without histograms."""
     width = max(len(groups.names), 1)
-    cells, keys = pd.factorize(buckets * width + groups.codes, sort=True)
-    totals = {}
-    for figure, values in figures.items():
-        reduce, start = REDUCTIONS[figure[0]]
-        totals[figure] = np.full(len(keys), float(start))
-        missing = np.isnan(values)
-        with np.errstate(all="ignore"):
-            reduce.at(totals[figure], cells, np.where(missing, start, values) if missing.any() else values)
-    return cells, Totals(keys // width, Groups(keys % width, groups.names), totals, {})
+    keys = buckets * width + groups.codes
+    order = rising_order(keys)
+    keys = keys[order]
+    starts = run_starts(keys)
+    cells = np.empty_like(keys)
+    cells[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys)))
+    totals = {figure: _reduced_runs(figure, values[order], starts) for figure, values in figures.items()}
+    bucket, group = np.divmod(keys[starts], width)
+    return cells, Totals(bucket, Groups(group, groups.names), totals, {})
+
+
+def _reduced_runs(figure: Figure, values: Floats, starts: Ints) -> Floats:
+    reduce, nothing = REDUCTIONS[figure[0]]
+    if (missing := np.isnan(values)).any():
+        values = np.where(missing, nothing, values)
+    with np.errstate(all="ignore"):
+        return np.asarray(reduce.reduceat(values, starts))

@@ -38,7 +38,7 @@ class CsvBlock(Block):
         wanted = np.zeros(256, bool)
         wanted[list(initials)] = True
         text = np.frombuffer(joined(self.records), np.uint8)
-        return np.flatnonzero(wanted[text[offsets(self.records)[:-1]]])
+        return np.flatnonzero(wanted.take(text.take(offsets(self.records)[:-1])))
 
     def rejecting_totals(self) -> Self:
         delimiter, totals = self.layout.delimiter, np.zeros(len(self), bool)

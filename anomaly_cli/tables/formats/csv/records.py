@@ -19,7 +19,7 @@ from anomaly_cli.tables.source import ENCODING_ADVICE
 Bytes = NDArray[np.uint8]
 
 MAX_RECORD_BYTES = 16 << 20
-BLOCK_ROWS = 100_000  # very short rows would otherwise make a chunk large once parsed
+BLOCK_ROWS = 150_000  # very short rows would otherwise make a chunk large once parsed
 ALIGNED = " "  # the delimiter that stands for any run of spaces and tabs
 TAB, LF, CR, SPACE, QUOTE = b'\t\n\r "'
 
@@ -34,7 +34,8 @@ def split_records(
         breaks = _line_breaks(data)
         quoted = quotes and b'"' in data
         ends = np.flatnonzero(_unquoted(data, delimiter)[breaks]) if quoted else np.arange(len(breaks))
-        starts = np.concatenate([[0], breaks[ends] + 1]).astype(np.int32)
+        starts = np.zeros(len(ends) + 1, np.int32)
+        starts[1:] = breaks.take(ends) + 1
         rest = data[starts[-1] :]
         after_cr = not rest and data.endswith(b"\r")
         if len(ends):
