@@ -12,7 +12,15 @@ from anomaly_cli.core.stored import Stored, require
 from anomaly_cli.core.tabular.detectors.expectation import Clusters
 from anomaly_cli.core.tabular.detectors.protocol import Description, Fit
 from anomaly_cli.core.tabular.detectors.svdd import fitting
-from anomaly_cli.core.tabular.detectors.svdd.kernels import MAX_DEGREE, Kernel, Linear, Poly, Rbf, kernel_sums
+from anomaly_cli.core.tabular.detectors.svdd.kernels import (
+    MAX_DEGREE,
+    Kernel,
+    Linear,
+    Poly,
+    Precision,
+    Rbf,
+    kernel_sums,
+)
 from anomaly_cli.core.tabular.features.scaling import Affine, Scaling
 from anomaly_cli.core.tabular.features.training_sample import TrainingSample
 from anomaly_cli.core.tabular.settings import Settings
@@ -42,7 +50,7 @@ class Svdd:
     boundary: float  # the score on the sphere, with the solver's tolerance on the normal side
     nu: float
     expectation: Clusters
-    single: bool = False  # whether it scores in single precision
+    precision: Precision = "double"  # of its scores
 
     @classmethod
     def fit(cls, sample: TrainingSample, settings: Settings) -> Fit:
@@ -63,11 +71,13 @@ class Svdd:
             stored.covariance("cluster_covariance", width),
             has_rivals=not stored.parts["fitted_by_format_1"],
         )
-        single = "single" in stored.parts and bool(stored.number("single"))
-        return cls(kernel, whitening, vectors, alpha, norm, radius, boundary, nu, clusters, single)
+        return cls(
+            kernel, whitening, vectors, alpha, norm, radius, boundary, nu, clusters, _precision(stored)
+        )
 
     def parts(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("support_vectors", "alpha", "single", *SCALARS)}
+        own = {name: getattr(self, name) for name in ("support_vectors", "alpha", *SCALARS)}
+        own |= {"single": self.precision != "double", "interpolated": self.precision == "interpolated"}
         own |= {
             f"cluster_{name}": getattr(self.expectation, name) for name in ("means", "shares", "covariance")
         }
@@ -90,7 +100,7 @@ class Svdd:
         rows = self.whitening(rows)
         left = self.kernel.left(rows)
         if isinstance(self.kernel, Rbf):
-            return -self.kernel.log_sums(left, self._right, self.alpha, single=self.single)
+            return -self.kernel.log_sums(left, self._right, self.alpha, self.precision)
         return (
             self.kernel.diagonal(rows)
             - 2 * kernel_sums(self.kernel, left, self._right, self.alpha)
@@ -109,6 +119,15 @@ def _stored_kernel(stored: Stored) -> Kernel:
     return Linear()
 
 
+def _precision(stored: Stored) -> Precision:
+    single, interpolated = (
+        name in stored.parts and stored.number(name) for name in ("single", "interpolated")
+    )
+    if not single:
+        return "double"
+    return "interpolated" if interpolated else "single"
+
+
 def fit_svdd(
     rows: Floats,
     kernel: Kernel,
@@ -121,7 +140,7 @@ def fit_svdd(
     """The rows have had the `whitening`. ν below 1/m is a hard margin, the same problem as ν = 1/m.
 
     With `weights`, which multiply α, a rough solution is enough: the threshold is calibrated afterwards.
-    Unless it must be `exact`, it scores in single precision where that is both faster and safe.
+    Unless it must be `exact`, it scores by interpolation in single precision where that is both faster and safe.
     """
     from anomaly_cli.core.tabular.detectors.svdd.solver import solve  # `score` has no use for it
 
@@ -138,6 +157,8 @@ def fit_svdd(
     vectors, alpha, norm = rows[used], solution.alpha[used], solution.centre_norm
     if weights is not None:
         alpha = alpha * weights[used] / (alpha @ weights[used])
-    single = not exact and len(alpha) >= SINGLE_VECTORS and exponent <= SINGLE_EXPONENT
+    quick = not exact and len(alpha) >= SINGLE_VECTORS and exponent <= SINGLE_EXPONENT
     scalars = norm, radius_squared, float(boundary), nu
-    return Svdd(kernel, whitening, vectors, alpha, *scalars, expectation, bool(single))
+    return Svdd(
+        kernel, whitening, vectors, alpha, *scalars, expectation, "interpolated" if quick else "double"
+    )

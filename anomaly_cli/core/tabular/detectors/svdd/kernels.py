@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,11 @@ MAX_DEGREE = 10
 FLOOR, UNDERFLOW = -1000, 1e-280  # to base 2
 SINGLE_FLOOR, SINGLE_UNDERFLOW = -70, 1e-24  # to base e
 SINGLE_HEIGHT, MARGIN = 272, 8  # rows to a tile, and blank ones at each end
+# In the bits of a single-precision number: those of 1, and what doubling it adds to them.
+BITS_OF_ONE, BITS_OF_DOUBLING = 127 << 23, 1 << 23
+OVERSHOOT = 1 / (2 * LN2**2)  # straight lines between the powers of two are 4% too high on average
+
+Precision = Literal["double", "single", "interpolated"]
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class Rbf:
         norms = self.gamma / LN2 * left[:, -2].max(initial=0), -right[-1].min(initial=0)
         return bool(np.sqrt(norms).sum() ** 2 > -FLOOR)
 
-    def log_sums(self, left: Floats, right: Floats, weights: Floats, *, single: bool = False) -> Floats:
+    def log_sums(self, left: Floats, right: Floats, weights: Floats, precision: Precision) -> Floats:
         """ln Σᵢ wᵢ K(x, yᵢ), also for rows so far away that the sum underflows."""
 
         def shifted(products: Floats) -> Floats:
@@ -57,9 +62,13 @@ class Rbf:
             products -= peak[:, None]
             return np.asarray(peak * LN2 + np.log(self.finish(_floored(products, FLOOR)) @ weights))
 
-        sums = (_single_sums if single else kernel_sums)(self, left, right, weights)
+        if precision == "double":
+            sums, least = kernel_sums(self, left, right, weights), UNDERFLOW
+        else:
+            sums = _single_sums(self, left, right, weights, interpolated=precision == "interpolated")
+            least = SINGLE_UNDERFLOW
         logs = np.log(np.maximum(sums, UNDERFLOW))
-        if (far := ~(sums > (SINGLE_UNDERFLOW if single else UNDERFLOW))).any():
+        if (far := ~(sums > least)).any():
             logs[far] = _by_tiles(shifted, left[far], right)
         return logs
 
@@ -128,13 +137,20 @@ def kernel_sums(kernel: Kernel, left: Floats, right: Floats, weights: Floats) ->
     return sums
 
 
-def _single_sums(kernel: Rbf, left: Floats, right: Floats, weights: Floats) -> Floats:
+def _single_sums(kernel: Rbf, left: Floats, right: Floats, weights: Floats, *, interpolated: bool) -> Floats:
     """An RBF's `kernel_sums` in single precision, where the order of a sum shows in the result.
 
     So that a row's place makes no difference, all tiles have one shape, the rows lie along the processor's
     vectors, and they keep off the ends, which OpenBLAS adds up in another order.
+
+    `interpolated` takes exp as a straight line from each power of two to the next, which is within 4% and
+    needs no more than a cast: the exponents are scaled to be the bits of their results (Schraudolph, 1999).
     """
-    vectors, short = (right.T * LN2).astype(np.float32), weights.astype(np.float32)
+    unit, origin = (BITS_OF_DOUBLING / LN2, BITS_OF_ONE) if interpolated else (1, 0)
+    vectors = right.T * LN2 * unit
+    vectors[:, -1] += origin  # it meets the column of ones
+    vectors = vectors.astype(np.float32)
+    short = (weights / OVERSHOOT if interpolated else weights).astype(np.float32)
     # Support vectors come from the centre outwards, so only the last few can be far enough for the floor.
     radii = np.maximum.accumulate(np.sqrt(-right[-1] * LN2))  # √γ ‖y‖ at most, up to each
 
@@ -143,8 +159,12 @@ def _single_sums(kernel: Rbf, left: Floats, right: Floats, weights: Floats) -> F
         tile[MARGIN:used] = rows
         exponents = vectors @ tile.T
         reach = np.sqrt(-SINGLE_FLOOR - 1) - np.sqrt(kernel.gamma * rows[:, -2].max())
-        _floored(exponents[np.count_nonzero(radii < reach) :], SINGLE_FLOOR)  # by the triangle inequality
-        return np.asarray(short @ np.exp(exponents, out=exponents))[MARGIN:used]
+        near = np.count_nonzero(radii < reach)  # by the triangle inequality
+        _floored(exponents[near:], origin + SINGLE_FLOOR * unit)
+        terms = (
+            exponents.astype(np.int32).view(np.float32) if interpolated else np.exp(exponents, out=exponents)
+        )
+        return np.asarray(short @ terms)[MARGIN:used]
 
     return _in_threads(sums, left, SINGLE_HEIGHT, len(weights))
 
