@@ -13,7 +13,8 @@ from anomaly_cli.core.series.detector.profile import BLOCK, SHAPE_ROWS
 from anomaly_cli.core.series.windows import Array, continued, in_blocks
 
 SHAPES_IN_A_BLOCK = 2
-BLOCKS_AT_A_TIME = 64  # whose products fit the processor's cache
+BLOCKS_AT_A_TIME = 256  # whose products fit the processor's cache
+CACHE_LINE = 16  # numbers
 
 
 def shapes_of(series: Array) -> Array:
@@ -22,20 +23,24 @@ def shapes_of(series: Array) -> Array:
 
 def among_recent(series: Array, remembered: Array, blocks: Ints) -> Array:
     """Each block leaves two shapes behind, its last and its largest. So a second burst is nothing new."""
-    shapes = in_blocks(shapes_of(series), BLOCK)
-    norms = np.square(shapes).sum(axis=2)
-    largest = np.take_along_axis(shapes, norms.argmax(axis=-1)[:, :, None, :, None], -1)
-    left = np.concatenate([shapes[..., -1:], largest], axis=-1).reshape(*shapes.shape[:3], -1)
+    norms = _squared_norms(series)
+    places = np.empty((*in_blocks(norms, BLOCK).shape[:-1], SHAPES_IN_A_BLOCK), np.intp)
+    places[..., 0], places[..., 1] = BLOCK - 1, in_blocks(norms, BLOCK).argmax(axis=-1)
+    places += np.arange(0, norms.shape[-1], BLOCK)[:, None]
+    left = np.take_along_axis(shapes_of(series), places.reshape(*series.shape[:2], 1, -1), axis=-1)
     known = _as_factors(continued(remembered, left, blocks * SHAPES_IN_A_BLOCK))
     earlier = sliding_window_view(known, remembered.shape[-1], axis=-1)[..., :-1:SHAPES_IN_A_BLOCK, :]
-    return _distances(shapes, norms, earlier)
+    return _distances(series, norms, earlier)
 
 
 def among_fixed(series: Array, known: Array) -> Array:
-    shapes = in_blocks(shapes_of(series), BLOCK)
-    factors = _as_factors(known)[..., None, :]
-    for_each_block = np.broadcast_to(factors, (*factors.shape[:3], shapes.shape[3], known.shape[-1]))
-    return _distances(shapes, np.square(shapes).sum(axis=2), for_each_block)
+    norms, factors = _squared_norms(series), _as_factors(known)[..., None, :]
+    shape = (*factors.shape[:3], norms.shape[-1] // BLOCK, known.shape[-1])
+    return _distances(series, norms, np.broadcast_to(factors, shape))
+
+
+def _squared_norms(series: Array) -> Array:
+    return np.asarray(shapes_of(np.square(series)).sum(axis=2))
 
 
 def _as_factors(known: Array) -> Array:
@@ -43,18 +48,28 @@ def _as_factors(known: Array) -> Array:
     return np.concatenate([-2 * known, np.square(known).sum(axis=2, keepdims=True)], axis=2)
 
 
-def _distances(shapes: Array, norms: Array, factors: Array) -> Array:
+def _distances(series: Array, norms: Array, factors: Array) -> Array:
     """From each shape to the nearest of the known ones, whose `factors` are given for each block."""
-    padded = np.concatenate([shapes, np.ones_like(shapes[:, :, :1])], axis=2)
-    left, right = np.moveaxis(factors, 2, -1), np.moveaxis(padded, 2, -2)
+    shapes = np.empty((*series.shape[:2], SHAPE_ROWS + 1, norms.shape[-1]), np.float32)
+    shapes[:, :, :-1], shapes[:, :, -1] = shapes_of(series), 1
+    left, right = np.moveaxis(factors, 2, -1), np.moveaxis(in_blocks(shapes, BLOCK), 2, -2)
     left, right = (each.reshape(-1, *each.shape[2:]) for each in (left, right))  # lines, blocks, matrix
+    squares = _least_products(left, right).reshape(norms.shape)
+    squares += norms
+    squares *= 1 / SHAPE_ROWS
+    return np.asarray(np.sqrt(squares.clip(0, np.inf, out=squares), out=squares))
+
+
+def _least_products(left: Array, right: Array) -> Array:
+    """`(left @ right).min(axis=-2)`, a few blocks at a time."""
     least = np.empty((*right.shape[:2], BLOCK), np.float32)
     blocks = min(least.shape[1], BLOCKS_AT_A_TIME)
     lines = BLOCKS_AT_A_TIME // blocks
+    # Rows that lay a power of two apart would compete for the same lines of the cache.
+    room = np.empty((left.shape[2], lines * blocks * BLOCK + CACHE_LINE), np.float32)
     for line, block in product(range(0, len(least), lines), range(0, least.shape[1], blocks)):
         part = np.s_[line : line + lines, block : block + blocks]
-        products = np.empty((left.shape[2], *least[part].shape), np.float32)
+        products = room[:, : least[part].size].reshape(-1, *least[part].shape)
         np.matmul(left[part], right[part], out=products.transpose(1, 2, 0, 3))
         products.min(axis=0, out=least[part])
-    squares = np.maximum(norms + least.reshape(norms.shape), 0)
-    return np.asarray(np.sqrt(squares / SHAPE_ROWS).reshape(*norms.shape[:2], -1))
+    return least

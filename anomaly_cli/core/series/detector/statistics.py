@@ -19,9 +19,20 @@ LOUD = 3.0  # units: five standard deviations of Gaussian noise. Beyond that, a 
 
 def softened(values: Array, unit: Array | float = 1.0) -> Array:
     """In units, and logarithmic beyond `LOUD` of them, so that one huge value cannot drown the rest."""
-    size = np.abs(values * (1 / (LOUD * unit))).clip(0, 1e15)
-    asinh = np.log(size + np.sqrt(size * size + 1))  # on most processors, numpy's own is far slower
-    return np.asarray(np.copysign(LOUD * asinh, values))
+    return np.asarray(np.copysign(softened_sizes(np.abs(values), unit), values))
+
+
+def softened_sizes(sizes: Array, unit: Array | float) -> Array:
+    """`softened`, of what is never negative. It is asinh, but numpy's own is far slower on most processors."""
+    sizes = sizes * (1 / (LOUD * unit))
+    sizes.clip(0, 1e15, out=sizes)
+    result = np.square(sizes)
+    result += 1
+    np.sqrt(result, out=result)
+    result += sizes
+    np.log(result, out=result)
+    result *= LOUD
+    return np.asarray(result)
 
 
 def sizes(found: Deviations, profile: Profile, memory: Memory, blocks: Ints) -> Iterator[Array]:
@@ -37,13 +48,15 @@ def sizes(found: Deviations, profile: Profile, memory: Memory, blocks: Ints) -> 
     yield np.abs(moving_means(local, 4)[4][..., -rows:])
     yield np.abs(np.diff(local)[..., -rows:])
 
-    errors = softened(forecast_errors(found, rows + BLOCK, profile), profile.error_unit[..., None])
+    errors = softened_sizes(forecast_errors(found, rows + BLOCK, profile), profile.error_unit[..., None])
     mean_errors = moving_means(errors, BLOCK)
     for width in (1, 8, BLOCK):
         yield mean_errors[width][..., -rows:]
 
     yield novelty.among_recent(soft[..., -rows - SHAPE_ROWS + 1 :], memory.shapes, blocks)
-    in_swings = softened(found.with_tail[..., -rows - SHAPE_ROWS + 1 :], profile.swing[..., None])
+    in_swings = softened_sizes(
+        np.abs(found.with_tail[..., -rows - SHAPE_ROWS + 1 :]), profile.swing[..., None]
+    )
     from_expected = np.sqrt(moving_means(np.square(in_swings), SHAPE_ROWS)[SHAPE_ROWS])
     yield np.minimum(novelty.among_fixed(softened_values(found, profile), profile.shapes), from_expected)
 
