@@ -7,6 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from anomaly_cli.core.arrays import Ints, Mask
+from anomaly_cli.core.errors import UserError
+
+MAX_GROUPS = 20_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,11 @@ class Groups:
             )
         cells = ([column.names[code] for code in column.codes[rows].tolist()] for column in columns)
         return Groups(codes, list(map(joined_name, zip(*cells, strict=True))))
+
+
+def check_group_count(groups: int) -> None:
+    if groups > MAX_GROUPS:
+        raise UserError(f"--by found more than the limit of {MAX_GROUPS:,} groups. Is that column an id?")
 
 
 def joined_name(parts: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Array = NDArray[Any]  # mostly single precision, which is twice as fast and ample for a residual
-QUANTILE_ROWS = 8192  # a quantile is taken of at most this many rows, evenly spread
+QUANTILE_ROWS = 8192  # a quantile is taken of about this many rows, evenly spread
 SHORT = 10
 
 
@@ -18,7 +18,8 @@ def moving_means(values: Array, longest: int) -> dict[int, Array]:
     """
     means, width = {1: values}, 1
     while width < longest:
-        means[2 * width] = (means[width][..., width:] + means[width][..., :-width]) * 0.5
+        means[2 * width] = means[width][..., width:] + means[width][..., :-width]
+        means[2 * width] *= 0.5
         width *= 2
     return means
 
@@ -70,16 +71,25 @@ def zero_filled(values: Array) -> Array:
     return np.where(missing, 0, values) if missing.any() else values
 
 
+def count_true(marked: Array) -> Array:
+    """Along the last axis. The narrower the counter, the faster."""
+    return np.asarray(marked.view(np.uint8).sum(axis=-1, dtype=np.min_scalar_type(marked.shape[-1])))
+
+
 def quantiles(values: Array, *shares: float) -> list[Array]:
     """Of the values that are not NaN, or NaN if there are none. Many times faster than `nanquantile`."""
-    ordered = _sorted_along_first_axis(values[..., :: 2 * (values.shape[-1] // (2 * QUANTILE_ROWS)) + 1])
+    values = values[..., :: 2 * (values.shape[-1] // (2 * QUANTILE_ROWS)) + 1]
+    ordered = _sorted_along_first_axis(values)
     last = np.array(len(ordered) - 1, np.float32)
     if np.isnan(ordered[-1]).any():
-        last = np.maximum(last - np.isnan(ordered).sum(axis=0, dtype=np.int32), 0, dtype=np.float32)
+        last = np.maximum(last - count_true(np.isnan(values)), 0, dtype=np.float32)
 
     def at(place: Array) -> Array:
         places = place.astype(np.intp)
-        return np.take_along_axis(ordered, places[None], 0)[0] if place.ndim else ordered[places]
+        if not place.ndim:
+            return np.asarray(ordered[places])
+        lines = ordered.reshape(len(ordered), -1)
+        return np.asarray(lines[places.ravel(), np.arange(places.size)].reshape(places.shape))
 
     def quantile_at(place: Array) -> Array:
         below = np.floor(place)

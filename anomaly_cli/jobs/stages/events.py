@@ -8,9 +8,9 @@ import numpy as np
 from anomaly_cli.core.arrays import run_starts
 from anomaly_cli.core.columns import Columns, log_unit, size_counts
 from anomaly_cli.core.errors import UserError
+from anomaly_cli.core.groups import check_group_count
 from anomaly_cli.core.model import Model
 from anomaly_cli.core.ordering import Timed
-from anomaly_cli.core.tabular.fitting.summary import MAX_GROUPS
 from anomaly_cli.core.words import count, duration_words, listed
 from anomaly_cli.jobs.stages.runner import Runner, run_here
 from anomaly_cli.tables.events.grid import BucketRows, Grid, without_misdated
@@ -173,7 +173,7 @@ class EventReader:
         every_cell = Measured.joined([*measured, self.measuring.measured(Totals.joined(still_open))])
         credible = without_misdated(every_cell, self.measuring.every)
         left_out.misdated = every_cell.totals.events - credible.totals.events
-        _check_groups(credible.totals)
+        check_group_count(len(credible.totals.groups.names))
         return ReadEvents(credible, left_out)
 
     def _file(self, source: Source, on_the_way: bool) -> FileTotals | None:
@@ -185,8 +185,7 @@ class EventReader:
                 return None
             file.left_out.add(left_out)
             file.open = _merged([*file.open, totals])
-            _check_groups(totals)
-            _check_groups(file.open[0])
+            check_group_count(max(len(part.groups.names) for part in file.open))
             if not (on_the_way and len(totals.buckets)):
                 continue
             middle = int(totals.buckets[len(totals.buckets) // 2])
@@ -234,8 +233,3 @@ def _merged(parts: list[Totals]) -> list[Totals]:
     """As one, if the later parts outgrow the first. Merging each as it comes would take quadratic time."""
     later = sum(part.size for part in parts[1:])
     return [Totals.joined(parts)] if later > max(parts[0].size, WORTH_MERGING) else parts
-
-
-def _check_groups(totals: Totals) -> None:
-    if len(totals.groups.names) > MAX_GROUPS:
-        raise UserError(f"--by found more than the limit of {MAX_GROUPS:,} groups. Is that column an id?")

@@ -9,7 +9,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from anomaly_cli.core.arrays import Ints
 from anomaly_cli.core.series.detector.profile import BLOCK, Pace
-from anomaly_cli.core.series.windows import Array, continued, in_blocks, median, nearer_zero, zero_filled
+from anomaly_cli.core.series.windows import (
+    Array,
+    continued,
+    count_true,
+    in_blocks,
+    median,
+    nearer_zero,
+    zero_filled,
+)
 
 NOISIER = 2.0  # times the noise of training. Up to that, a change in it may be chance
 
@@ -43,7 +51,7 @@ def block_jitters(residuals: Array) -> Array:
     """The mean size of a change from one row to the next, in each block."""
     sizes = np.abs(np.diff(in_blocks(residuals, BLOCK)))
     missing = np.isnan(sizes)
-    return np.asarray(zero_filled(sizes).sum(axis=-1) / (BLOCK - 1 - missing.sum(axis=-1, dtype=np.float32)))
+    return np.asarray(zero_filled(sizes).sum(axis=-1) / (BLOCK - 1 - count_true(missing)))
 
 
 def noise(jitters: Array, usual: Array, remembered: Array, blocks: Ints) -> Array:

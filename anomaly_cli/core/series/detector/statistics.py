@@ -23,7 +23,7 @@ def softened(values: Array, unit: Array | float = 1.0) -> Array:
 
 
 def softened_sizes(sizes: Array, unit: Array | float) -> Array:
-    """`softened`, of what is never negative. It is asinh, but numpy's own is far slower on most processors."""
+    """`softened`, of what is never negative. numpy's own asinh is far slower on most processors."""
     sizes = sizes * (1 / (LOUD * unit))
     sizes.clip(0, 1e15, out=sizes)
     result = np.square(sizes)

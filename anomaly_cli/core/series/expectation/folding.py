@@ -76,7 +76,7 @@ def _halves_agree(repeats: Array, first_half: Mask) -> Mask:
     present = ~np.isnan(repeats)
     bound = CLEAR * quantile(np.abs(repeats.reshape(len(repeats), 1, 1, -1)), 0.75) + 1e-3
     values, halves = zero_filled(repeats), np.array([first_half, ~first_half], np.float32)
-    clipped = np.minimum(np.maximum(values, -bound[..., None]), bound[..., None])
+    clipped = values.clip(-bound[..., None], bound[..., None])
     counts = np.maximum(halves @ present.astype(np.float32), 1)
     peaks, shared = ((halves @ each / counts).prod(axis=-2) for each in (values, clipped))
     variance = np.square(clipped).sum(axis=(-1, -2)) / present.sum(axis=(-1, -2))

@@ -5,7 +5,7 @@ import numpy as np
 from anomaly_cli.core.arrays import Floats
 from anomaly_cli.core.columns import HUGE
 from anomaly_cli.core.errors import UserError
-from anomaly_cli.core.groups import Groups
+from anomaly_cli.core.groups import Groups, check_group_count
 from anomaly_cli.core.tabular.detectors import DETECTORS
 from anomaly_cli.core.tabular.features.moments import Moments, Scatter
 from anomaly_cli.core.tabular.features.training_sample import TrainingSample
@@ -16,7 +16,6 @@ SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_500_000
 GROUP_ROWS, GROUP_CELLS, ROWS_FOR_EACH_GROUP = 400_000, 3_000_000, 100
 ANOMALY_ROWS = 2000
 BATCH_CELLS = 1 << 17
-MAX_GROUPS = 20_000
 MAX_FULL_COLUMNS = 2000  # for the models that hold a matrix of columns by columns
 MAX_CLASSIC_ROWS, MAX_CLASSIC_CELLS = 5_000_000, 200_000_000
 
@@ -115,5 +114,5 @@ class Summary:
                 f"a classic SVDD holds its rows in memory, and takes at most {self._limit:,} of this width. "
                 "Leave out --nu and -C for the automatic one, which takes any number."
             )
-        if self.groups and len(self.groups.ids) > MAX_GROUPS:
-            raise UserError(f"--by found more than the limit of {MAX_GROUPS:,} groups. Is that column an id?")
+        if self.groups:
+            check_group_count(len(self.groups.ids))

@@ -140,7 +140,7 @@ def fit_svdd(
     """The rows have had the `whitening`. ν below 1/m is a hard margin, the same problem as ν = 1/m.
 
     With `weights`, which multiply α, a rough solution is enough: the threshold is calibrated afterwards.
-    Unless it must be `exact`, it scores by interpolation in single precision where that is both faster and safe.
+    Unless it must be `exact`, it scores by interpolation where that is both faster and safe.
     """
     from anomaly_cli.core.tabular.detectors.svdd.solver import solve  # `score` has no use for it
 
