@@ -22,6 +22,7 @@ MAX_RECORD_BYTES = 16 << 20
 BLOCK_ROWS = 150_000  # very short rows would otherwise make a chunk large once parsed
 ALIGNED = " "  # the delimiter that stands for any run of spaces and tabs
 TAB, LF, CR, SPACE, QUOTE = b'\t\n\r "'
+LAST_ASCII = 127
 
 
 def split_records(
@@ -33,13 +34,13 @@ def split_records(
         data = rest + (chunk.removeprefix(b"\n") if after_cr else chunk)
         breaks = _line_breaks(data)
         quoted = quotes and b'"' in data
-        ends = np.flatnonzero(_unquoted(data, delimiter)[breaks]) if quoted else np.arange(len(breaks))
+        ends = np.flatnonzero(_unquoted(_as_array(data), delimiter)[breaks]) if quoted else np.arange(len(breaks))
         starts = np.zeros(len(ends) + 1, np.int32)
         starts[1:] = breaks.take(ends) + 1
         rest = data[starts[-1] :]
         after_cr = not rest and data.endswith(b"\r")
         if len(ends):
-            if not data.isascii():
+            if _as_array(data).max() > LAST_ASCII:
                 decode(data[: starts[-1]], name, line)
             lines = line + np.append(0, ends[:-1] + 1)
             blocks = ceil(len(ends) / BLOCK_ROWS)
@@ -85,15 +86,14 @@ def decode(data: bytes, name: str, line: int) -> str:
 
 
 def field_counts(records: pa.Array, delimiter: str) -> Ints:
-    text, starts = joined(records).to_pybytes(), offsets(records)
-    data = np.frombuffer(text, np.uint8)
+    data, starts = _as_array(joined(records)), offsets(records)
     if delimiter == ALIGNED:  # a field ends at the first blank after it
         blank = (data == SPACE) | (data == TAB) | (data == LF) | (data == CR)
         ends = blank & np.append(False, ~blank[:-1])
     else:
         ends = data == ord(delimiter)
-    if b'"' in text:
-        ends &= _unquoted(text, delimiter)
+    if (data == QUOTE).any():
+        ends &= _unquoted(data, delimiter)
     counter = np.min_scalar_type(np.diff(starts).max())  # the narrower, the faster
     counts: Ints = np.add.reduceat(ends.view(np.uint8), starts[:-1], dtype=counter).astype(int)
     return counts if delimiter == ALIGNED else counts + 1
@@ -101,25 +101,28 @@ def field_counts(records: pa.Array, delimiter: str) -> Ints:
 
 def is_padded(text: bytes, delimiter: str) -> bool:
     """Whether any cell starts with a space."""
-    data = np.frombuffer(text, np.uint8)
+    data = _as_array(text)
     return b" " in text and bool(_starts_cell(data, np.flatnonzero(data == SPACE), delimiter).any())
 
 
+def _as_array(text: bytes | pa.Buffer) -> Bytes:
+    return np.frombuffer(text, np.uint8)
+
+
 def _line_breaks(text: bytes) -> Ints:
-    data = np.frombuffer(text, np.uint8)
+    data = _as_array(text)
     breaks = data == LF
     if b"\r" in text:
         breaks |= (data == CR) & ~np.append(breaks[1:], False)
     return np.flatnonzero(breaks)
 
 
-def _unquoted(text: bytes, delimiter: str) -> Mask:
+def _unquoted(data: Bytes, delimiter: str) -> Mask:
     """Which bytes are outside quoted cells, judging by the runs of quotes.
 
     An even run changes nothing. An odd run at the start of a cell opens or closes a quoted
     cell, and any other odd run leaves us outside: it closes a cell, or is plain text.
     """
-    data = np.frombuffer(text, np.uint8)
     quotes = np.flatnonzero(data == QUOTE)
     first = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
     runs, odd = quotes[first], np.diff(first, append=len(quotes)) & 1 == 1
