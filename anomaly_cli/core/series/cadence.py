@@ -151,6 +151,8 @@ class _Pace:
         return _Pace(max(SILENT_STEPS * step, GAP_FACTOR * longest), open_slots)
 
     def due_after(self, times: Times) -> float:
+        if self.open_slots is ALWAYS:
+            return float(times.instants[-1] + self.patience)
         schedules = Schedules(self.open_slots[None])
         (wait,) = schedules.wait(np.zeros(1, int), times.clock[-1:], np.array([self.patience]))
         return float(times.instants[-1] + wait)
@@ -178,10 +180,12 @@ class _Group:
         if np.count_nonzero(np.diff(times.instants)) + 1 < FEWEST_ROWS:
             return _Group(0.0, first, last, last, [UNKNOWN] * (1 + values.shape[1]))
         own = _Pace.of(times, step, unthinned_from)
-        columns = [
-            own if filled.all() else _column_pace(times[filled], step, unthinned_from, own, last)
-            for filled in ~np.isnan(values.T)
-        ]
+        by_pattern = {np.ones(len(values), bool).tobytes(): own}  # columns are often empty together
+        columns = []
+        for filled in ~np.isnan(values.T):
+            if (pattern := filled.tobytes()) not in by_pattern:
+                by_pattern[pattern] = _column_pace(times[filled], step, unthinned_from, own, last)
+            columns.append(by_pattern[pattern])
         return _Group(step, first, last, own.due_after(times), [own, *columns])
 
 

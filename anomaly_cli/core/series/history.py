@@ -32,6 +32,7 @@ class History:
         self._width, self._most, self._rows_waiting = width, most, 0
         self._is_thinned = True
         # A table's first two lines are the instants and the clock. Each group has a list of them.
+        # They are kept in C order: from any other, `take` copies the whole table for each group.
         self._tables: defaultdict[int, list[Floats]] = defaultdict(list)
         self._waiting: list[tuple[Ints, Floats]] = []  # with each row's group
 
@@ -43,10 +44,11 @@ class History:
     def add(self, values: Floats, groups: Groups | None, times: Times) -> None:
         """Rows with no time or no measurement are left out."""
         groups = groups or Groups.single(len(values))
-        table, codes = np.vstack([times.instants, times.clock, values.T]), groups.codes
+        table, codes = np.empty((2 + values.shape[1], len(values))), groups.codes
+        table[0], table[1], table[2:] = times.instants, times.clock, values.T
         if (missing := np.isnan(table)).any():
             usable = ~(missing[0] | missing[2:].all(axis=0))
-            table, codes = table[:, usable], codes[usable]
+            table, codes = table.compress(usable, axis=1), codes[usable]
         if len(codes):
             self.first_time = min(self.first_time, (*table[:2, table[0].argmin()].tolist(),))
             self.last_time = max(self.last_time, (*table[:2, table[0].argmax()].tolist(),))
