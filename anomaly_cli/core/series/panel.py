@@ -46,4 +46,4 @@ class FlatRows:
 
 def rows_in_a_panel(width: int) -> int:
     """The rows of a panel whose arrays stay in the processor's cache."""
-    return max((1 << 17) // width, 256)
+    return max((1 << 17) // width, 512)

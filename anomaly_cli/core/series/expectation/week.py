@@ -13,6 +13,8 @@ from anomaly_cli.core.series.panel import Panel
 from anomaly_cli.core.series.windows import Array, median, zero_filled
 from anomaly_cli.core.times import DAY, WEEK
 
+CELLS_AT_A_TIME = 1 << 20  # a group with hundreds of features would otherwise take gigabytes
+
 
 @dataclass(frozen=True)
 class Week:
@@ -59,21 +61,41 @@ class Week:
         )
 
 
+@dataclass(frozen=True)
+class _Lines:
+    """What the days of some lines show."""
+
+    tables: list[Array]  # the entries of those of a `Week`
+    optimism: Array  # see `Learnt`
+    proven: bool
+
+
 def learn_week(panel: Panel, extent: Extent, scaled: Array, each_day: int) -> Learnt[Week]:
-    """First what all days share, then what weekends add to that, then what each weekday adds."""
     shape = scaled.shape[:2]
     phase = _phase(panel.times.clock, np.minimum(extent.step, DAY / each_day))
     grid, weekdays = _latest_days(panel, extent, phase, each_day)
     days = grid.laid(scaled).reshape(-1, len(weekdays), each_day)
+    steps, spans = extent.step.repeat(shape[1]), extent.span.repeat(shape[1])
+
+    size = CELLS_AT_A_TIME // grid.size + 1
+    slices = (slice(start, start + size) for start in range(0, len(days), size))
+    parts = [_learn_lines(days[lines], weekdays, steps[lines], spans[lines]) for lines in slices]
+    tables = (np.concatenate(entries) for entries in zip(*(part.tables for part in parts), strict=True))
+    week = Week(each_day, phase, *(Table.of(entries, shape) for entries in tables))
+    optimism = grid.at_rows(np.concatenate([part.optimism for part in parts]))
+    return Learnt(week, optimism, any(part.proven for part in parts) or bool(week.above or week.below))
+
+
+def _learn_lines(days: Array, weekdays: Ints, steps: Floats, spans: Floats) -> _Lines:
+    """First what all days share, then what weekends add to that, then what each weekday adds."""
     rest = days - _levels(days)
     optimism = np.zeros_like(rest)
     proven = np.zeros(len(rest), bool)
 
     def take_out(kinds: Ints, period: float, repeats: float) -> Array:
         """The entries for each weekday, for the lines whose history is fine and long enough."""
-        able = (extent.step < period / 1.9) & (extent.span >= repeats * period - extent.step / 2)
-        lines = np.flatnonzero(able.repeat(shape[1]))
-        entries = np.zeros((len(rest), 7, each_day), np.float32)
+        lines = np.flatnonzero((steps < period / 1.9) & (spans >= repeats * period - steps / 2))
+        entries = np.zeros((len(rest), 7, days.shape[-1]), np.float32)
         if len(lines):
             found = pattern_of_kinds(rest[lines], kinds[weekdays], kinds.max() + 1)
             entries[lines] = found.entries[:, kinds]
@@ -94,9 +116,8 @@ def learn_week(panel: Panel, extent: Extent, scaled: Array, each_day: int) -> Le
     weekly += take_out(np.arange(7), WEEK, 1.5)
 
     sizes = np.abs(rest + excused - optimism)
-    tables = daily, weekly, above, below, hour_spread(sizes) - 1, weekday_spread(sizes, weekdays) - 1
-    week = Week(each_day, phase, *(Table.of(entries, shape) for entries in tables))
-    return Learnt(week, grid.at_rows(optimism), bool(proven.any() or week.above or week.below))
+    tables = [daily, weekly, above, below, hour_spread(sizes) - 1, weekday_spread(sizes, weekdays) - 1]
+    return _Lines(tables, optimism, bool(proven.any()))
 
 
 def _places(clock: Floats, phase: Floats, each_day: int) -> Floats:
