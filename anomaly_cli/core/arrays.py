@@ -18,14 +18,20 @@ FAR = 1e100  # scaled values are cut off here where their products must stay fin
 def positions_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
     """Each distinct value, with the positions that hold it in rising order."""
     if len(values):
-        order = order_by_id(values - values.min())
-        for positions in np.split(order, np.flatnonzero(np.diff(values[order])) + 1):
+        ids = _narrowed(values - values.min())
+        order = np.argsort(ids, kind="stable")
+        for positions in np.split(order, run_starts(ids[order])[1:]):
             yield int(values[positions[0]]), positions
 
 
 def order_by_id(ids: Ints) -> Ints:
-    """A stable order of ids, which are never negative. numpy sorts a narrow type by radix."""
-    return np.argsort(ids.astype(np.min_scalar_type(ids.max(initial=0))), kind="stable")
+    """A stable order of ids, which are never negative."""
+    return np.argsort(_narrowed(ids), kind="stable")
+
+
+def _narrowed(ids: Ints) -> Ints:
+    """In the narrowest type that holds them, which numpy sorts by radix."""
+    return ids.astype(np.min_scalar_type(ids.max(initial=0)))
 
 
 def rising_order(keys: Ints) -> Ints | slice:

@@ -22,6 +22,7 @@ from anomaly_cli.core.words import quoted
 HIGHEST_RATE = 0.25  # of false alarms, that anomalies alone may lead to
 # Normal rows that must look stale before we believe it. With no anomalies, they are meant to be flagged.
 FEWEST_STALE, FEWEST_STALE_ALONE = 30, 200
+COMPARED_ROWS = 1_000_000  # at most, evenly spread, show whether they are
 
 
 def with_threshold(model: Model, scores: Floats, anomalous: Mask, groups: Groups | None, goal: Goal) -> Model:
@@ -70,8 +71,9 @@ def _require_resemblance(model: Model, feedback: RowFeedback) -> None:
     normal = ~feedback.anomalous
     fewest = FEWEST_STALE_ALONE if normal.all() else FEWEST_STALE
     threshold = model.rarity(np.array([model.threshold.value]))[0] if model.is_calibrated else USUAL
+    every = len(normal) // COMPARED_ROWS + 1
     rarities = {
-        name: model.rarity(np.sort(feedback.scores[at[normal[at]]]))  # sorted, they are looked up sooner
+        name: model.rarity(feedback.scores[at[normal[at]][::every]])
         for name, at in feedback.positions.items()
         if normal[at].any()
     }
@@ -89,7 +91,7 @@ def _stale(group: str, rarities: Floats) -> UserError:
     whose = f" of {quoted(group)}" if group else ""
     return UserError(
         f"the rows labelled normal{whose} no longer resemble the model's normal: "
-        f"{(rarities > USUAL).sum():,} of {len(rarities):,} stand out. A threshold above them would hide "
+        f"{(rarities > USUAL).mean():.0%} of them stand out. A threshold above them would hide "
         "real anomalies, so nothing was saved. Tune on rows from the model's own period or, if these "
         "are normal too, fit on them as well."
     )
