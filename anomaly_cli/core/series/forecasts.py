@@ -41,21 +41,32 @@ class Cells:
 
     @classmethod
     def blank(cls, rows: int, width: int) -> "Cells":
-        shape = rows, width
+        def filled(value: float, kind: type = float) -> Array:
+            return np.full((rows, width), value, kind, order="F")
+
         return cls(
-            reading=np.full(shape, np.nan),
-            value=np.full(shape, np.nan),
-            expected=np.full(shape, np.nan),
-            low=np.full(shape, np.nan),
-            high=np.full(shape, np.nan),
-            baseline=np.full(shape, np.nan),
-            residuals=np.zeros(shape, np.float32),
-            blame=np.zeros(shape, np.float32),
-            severity=np.zeros(shape, np.float32),
-            rule=np.zeros(shape, np.int8),
-            unchanged=np.zeros(shape),
-            counter=np.zeros(shape, bool),
+            reading=filled(np.nan),
+            value=filled(np.nan),
+            expected=filled(np.nan),
+            low=filled(np.nan),
+            high=filled(np.nan),
+            baseline=filled(np.nan),
+            residuals=filled(0, np.float32),
+            blame=filled(0, np.float32),
+            severity=filled(0, np.float32),
+            rule=filled(0, np.int8),
+            unchanged=filled(0),
+            counter=filled(False, bool),
         )
+
+    def fill(self, places: Ints, panel: "Cells") -> None:
+        """Of `blank` ones. `places` is as for `Forecasts.fill`."""
+        rows, width = self.value.shape
+        targets = places[:, None] + rows * np.arange(width)[:, None]
+        own = np.repeat(places[:, None] >= 0, width, axis=1)
+        targets = targets[own]
+        for flat, cells in zip(self.arrays(), panel.arrays(), strict=True):
+            flat.ravel(order="F")[targets] = np.broadcast_to(cells, own.shape)[own]
 
     def arrays(self) -> list[Array]:
         return [getattr(self, each.name) for each in fields(self)]
@@ -101,8 +112,7 @@ class Forecasts:
         if judged.cells:
             self.profiles[rows] = np.broadcast_to(judged.profiles, own.shape)[own]
             self.step[rows] = np.broadcast_to(judged.step, own.shape)[own]
-            for flat, cells in zip(self.cells.arrays(), judged.cells.arrays(), strict=True):
-                flat[rows] = np.broadcast_to(cells.swapaxes(1, 2), (*own.shape, flat.shape[1]))[own]
+            self.cells.fill(places, judged.cells)
 
     def __getitem__(self, rows: slice | Ints) -> "Forecasts":
         cells = Cells(*(array[rows] if len(array) else array for array in self.cells.arrays()))
@@ -144,7 +154,8 @@ class Forecasts:
     @cached_property
     def severity(self) -> Floats:
         """It is finite, and never NaN."""
-        return np.maximum.reduceat(self.cells.severity, self.columns.starts, axis=1, dtype=float)
+        severity = self.cells.severity.astype(float)
+        return np.maximum.reduceat(severity, self.columns.starts, axis=1) if self.columns.levels else severity
 
     @cached_property
     def rule(self) -> Ints:

@@ -112,9 +112,8 @@ def worst(by_rule: list[Array], size: Array) -> tuple[Array, Array]:
     """
     severity, rule = np.zeros_like(size), np.zeros(size.shape, np.int8)
     for at, own in enumerate(by_rule):
-        is_worse = own > severity
-        np.copyto(severity, own, where=is_worse)
-        np.copyto(rule, at, where=is_worse)
+        np.maximum(rule, (own > severity) * np.int8(at), out=rule)  # far quicker than a masked copy
+        np.fmax(severity, own, out=severity)
     return np.where(severity > 1, np.maximum(severity, size), severity), rule
 
 

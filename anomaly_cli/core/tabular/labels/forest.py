@@ -19,7 +19,7 @@ MAX_CANDIDATES = 32  # cuts tried at a node, which are otherwise 1.5 √inputs
 # A node's share of anomalies is smoothed with so many rows at its parent's share (an m-estimate). Leaves
 # of normal rows then still differ in how near they lie to anomalies, which a few labels need most.
 SMOOTHING = 2
-TILE_ROWS = 256  # the paths of so many rows stay in the cache
+TILE_ROWS = 512  # the paths of so many rows stay in the cache
 STRIDE = 4  # steps between two looks at which paths have ended: a look costs about as much as a step
 
 
