@@ -85,7 +85,7 @@ def _peaks(values: Array) -> Array:
     blocks = min(values.shape[-1], BLOCKS)
     starts = np.arange(blocks) * values.shape[-1] // blocks
     ends = np.append(starts[1:], values.shape[-1]) - 1
-    peaks = values.take(starts, axis=-1)
+    peaks: Array = values.take(starts, axis=-1)
     for later in range(1, (ends - starts).max() + 1):  # several times quicker than `reduceat`
         peaks = np.fmax(peaks, values.take(np.minimum(starts + later, ends), axis=-1))
     return peaks

@@ -33,12 +33,9 @@ def split_records(
     for chunk in chunks:
         data = rest + (chunk.removeprefix(b"\n") if after_cr else chunk)
         breaks = _line_breaks(data)
-        quoted = quotes and b'"' in data
-        ends = (
-            np.flatnonzero(_unquoted(_as_array(data), delimiter)[breaks])
-            if quoted
-            else np.arange(len(breaks))
-        )
+        ends = np.arange(len(breaks))  # those that end a record
+        if quotes and b'"' in data:
+            ends = ends[_unquoted(_as_array(data), delimiter)[breaks]]
         starts = np.zeros(len(ends) + 1, np.int32)
         starts[1:] = breaks.take(ends) + 1
         rest = data[starts[-1] :]
