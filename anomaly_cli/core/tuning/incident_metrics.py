@@ -10,7 +10,8 @@ from anomaly_cli.core.tuning.metrics import Figures
 from anomaly_cli.core.tuning.thresholds import Goal
 
 SLACK = 3  # rows by which an incident may miss an event: nobody labels to the row
-SENSITIVITIES = (2 ** (np.arange(-40, 7) / 4)).tolist()
+# Up to 2. Beyond that, plain noise opens an incident every few hundred rows, and takes long to replay.
+SENSITIVITIES = (2 ** (np.arange(-40, 5) / 4)).tolist()
 
 Span = tuple[float, float]  # the first instant and the last
 
