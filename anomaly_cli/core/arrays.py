@@ -13,6 +13,7 @@ Cell = TypeVar("Cell", bound=np.generic)
 
 TINY = 1e-9  # on a scale of about 1, a difference below this is rounding
 FAR = 1e100  # scaled values are cut off here where their products must stay finite
+POWERS_OF_TEN = 10.0 ** np.arange(309)
 
 
 def positions_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
@@ -91,5 +92,6 @@ def rounded(values: Floats, digits: int) -> Floats:
     with np.errstate(all="ignore"):
         decimals = digits - 1 - np.floor(np.log10(np.abs(values).clip(1e-10, 1e300)))
         # Only whole powers of ten are exact, so large values are divided and small ones multiplied.
-        up, down = 10 ** decimals.clip(0), 10 ** (-decimals).clip(0)
+        places = decimals.astype(int)  # any will do for NaN
+        up, down = POWERS_OF_TEN.take(places, mode="clip"), POWERS_OF_TEN.take(-places, mode="clip")
         return np.asarray(np.rint(values * up / down) * down / up + 0.0)  # adding zero turns −0 into 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -88,7 +89,7 @@ class Table:
     def __bool__(self) -> bool:
         return len(self.entries) > 1
 
-    @property
+    @cached_property
     def kept(self) -> Mask:
         return self.index > 0
 

@@ -1,6 +1,7 @@
 """What follows the clock: the daily and weekly patterns, and how far rows stray from them at each hour."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Week:
     hour_spread: Table  # less 1, for each slot of a day
     weekday_spread: Table  # less 1, for each day of a week
 
-    @property
+    @cached_property
     def patterned(self) -> Mask:
         return self.daily.kept | self.weekly.kept
 

@@ -40,22 +40,28 @@ def when(parts: Parts, group: int, feature: int, clock: float) -> str | None:
 
 
 def _day_words(parts: Parts, group: int, feature: int, moment: datetime, clocks: Floats) -> str:
-    groups, days, holidays = np.array([group]), days_of(clocks), parts.holidays
-    occasions = occasions_of(holidays.calendar, days)[:, None]
-    to_sunday = parts.week.to_sunday(groups, clocks)
-    effect, leeway = (
-        holidays.effect(groups, occasions, to_sunday),
-        holidays.leeway(groups, occasions, to_sunday),
-    )
-    if effect[0, feature, 0] or leeway[0, feature, 0]:
-        return occasion_words(holidays.calendar, occasions.item())
-    hours = parts.week.slots(groups, clocks)[:, 0]
-    if parts.month.entries and parts.month.centre(groups, days, hours)[0, feature, 0]:
+    groups, days = np.array([group]), days_of(clocks)
+    if occasion := _occasion_words(parts, group, feature, clocks):
+        return occasion
+    month = parts.month
+    if month.entries and month.centre(groups, days, parts.week.slots(groups, clocks)[:, 0])[0, feature, 0]:
         last = (moment + timedelta(days=1)).day == 1
         return "on the last day of the month" if last else f"on day {moment.day} of the month"
     weekday = f"on a {moment:%A}" if parts.week.weekly.kept[group, feature] else ""
-    month = f"in {moment:%B}" if parts.year.kept[group, feature] else ""
-    return f"{weekday} {month}".strip()
+    time_of_year = f"in {moment:%B}" if parts.year.kept[group, feature] else ""
+    return f"{weekday} {time_of_year}".strip()
+
+
+def _occasion_words(parts: Parts, group: int, feature: int, clocks: Floats) -> str:
+    """Of a holiday or a day beside one, if that changes what is expected."""
+    groups, holidays = np.array([group]), parts.holidays
+    occasions = occasions_of(holidays.calendar, days_of(clocks))[:, None]
+    if not occasions.any():
+        return ""
+    to_sunday = parts.week.to_sunday(groups, clocks)
+    effect = holidays.effect(groups, occasions, to_sunday)[0, feature, 0]
+    leeway = holidays.leeway(groups, occasions, to_sunday)[0, feature, 0]
+    return occasion_words(holidays.calendar, occasions.item()) if effect or leeway else ""
 
 
 def _near_a_shifted_edge(parts: Parts, group: int, feature: int, clocks: Floats) -> bool:
