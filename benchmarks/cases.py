@@ -7,6 +7,7 @@ SCORE = "anomaly score -q m.npz"
 FLEET, METRIC, APPENDED = "fleet-2000000-5.csv", "metric-100000-1.csv", "appended-50-5.csv"
 SWARM, RAGGED = "swarm-2000000-5.csv", "ragged-2000000-5.csv"
 SHOPS, REQUESTS = "shops-182600-100.csv", "requests-10000000-4.csv"
+CATEGORIES = "categories-100000-4.csv"
 BY_THE_MINUTE = "--every 1m --measure 'count,share(status>=500),p95(seconds)'"
 WATCH = "cp old.state new.state; anomaly watch m.npz --state new.state"
 
@@ -251,6 +252,8 @@ SCALE = [
         for ending in ("zst", "bz2", "xz")
         for way, files in (("to", f"{MILLION} -o packed"), ("from", "packed"))
     ),
+    ("series `fit`, 400 indicators, 100,000 rows", "", f"{FIT} {CATEGORIES} --categorical c0,c1,c2,c3"),
+    ("series `score`, 400 indicators, 100,000 rows", "", f"{SCORE} {CATEGORIES}"),
     ("`fit`, default, 4,000 × 2,000", "", f"{FIT} plain-4000-2000.csv"),
     ("`fit`, default, 1,000 rows", "", f"{FIT} {SMALL}"),
     ("`scan`, 1,000 rows", "", f"anomaly scan -q {SMALL}"),
@@ -258,6 +261,11 @@ SCALE = [
     ("`score` from a workbook, 100,000 rows", f"{SCORE} {TENTH} -o book.xlsx", f"{SCORE} book.xlsx"),
     ("`fit --label`, 2M rows", "", f"{FIT} --label label {LABELLED}"),
     ("`score` with what that learnt, 2M rows", f"{FIT} --label label {LABELLED}", f"{SCORE} {LABELLED}"),
+    (
+        "`tune`, 20M rows",
+        f"{MULTIVARIATE} {BIG}",
+        "anomaly tune -q m.npz labelled-20000000-12.csv --label label -o t.npz",
+    ),
     ("`fit --robust`, 2M rows", "", f"{MULTIVARIATE} --robust {BIG}"),
     (
         "`tune --train`, 1M and 100,000 rows",
@@ -270,4 +278,58 @@ SCALE = [
         (f"classic `fit`, {rows:,} × 10, ν 0.01", "", f"{FIT} noise-{rows}-10.csv --nu 0.01")
         for rows in (100_000, 1_000_000)
     ),
+]
+
+# Title, set-up and command. Each is run at all the `SIZES`, which stand for ROWS.
+SIZES = (10_000, 500_000, 5_000_000)
+TROUBLED, DAILY, LOG = "troubled-ROWS-5.csv", "shops-ROWS-5.csv", "requests-ROWS-4.csv"
+FRESH_WATCH = f"rm -f s.state; anomaly watch m.npz {TROUBLED} --state s.state"
+RULES = 'printf \'[[rule]]\\nmin_change = "5%%"\\nabove = 150\\nfor = "3m"\\n\' > rules.toml'
+WINDOWS = "printf 'start,end\\n2026-01-05T01:00:00,2026-01-05T02:00:00\\n' > windows.csv"
+FROM_PYTHON = f"import pandas, anomaly_cli as anomaly; frame = pandas.read_csv('{TROUBLED}')"
+FEATURES = [
+    ("series `fit`", "", f"{FIT} {TROUBLED}"),
+    ("`fit --update`", "", f"{FIT} {TROUBLED} --update"),
+    ("`score`", "", f"{SCORE} {TROUBLED}"),
+    ("`score --expected`", "", f"{SCORE} {TROUBLED} --expected"),
+    ("`score --explain`", "", f"{SCORE} {TROUBLED} --explain"),
+    ("`scan --expected`", "", f"anomaly scan -q {TROUBLED} --expected"),
+    ("`watch --report`", "", f"anomaly watch m.npz {TROUBLED} --report report.html"),
+    ("`watch --state`", "", FRESH_WATCH),
+    ("`watch --rules`", RULES, f"{FRESH_WATCH} --rules rules.toml"),
+    ("`status`", "", "anomaly status s.state --format prometheus"),
+    (
+        "`evaluate --rules`",
+        WINDOWS,
+        f"anomaly evaluate m.npz {TROUBLED} --windows windows.csv --rules rules.toml",
+    ),
+    (
+        "`tune --rules`",
+        "",
+        f"anomaly tune -q m.npz {TROUBLED} --windows windows.csv --rules rules.toml -o t.npz",
+    ),
+    ("Python: `read_csv` alone", "", f'python -c "{FROM_PYTHON}"'),
+    *(
+        (f"Python: and `{name}`", "", f'python -c "{FROM_PYTHON}; {owner}.{name}(frame)"')
+        for owner, names in (("anomaly", ("fit", "scan")), ("anomaly.load('m.npz')", ("score", "watch")))
+        for name in names
+    ),
+    *(
+        (f"`{command}`, {title}", "", line)
+        for title, table, options in (
+            ("days", DAILY, ""),
+            ("days, `--holidays US`", DAILY, "--holidays US"),
+            ("a Parquet folder", "partitions-ROWS-5", ""),
+            ("a Prometheus reply", "prometheus-ROWS-5.json", ""),
+            ("events, `--measure`", LOG, BY_THE_MINUTE),
+            ("events, the default measures", LOG, "--every 1m"),
+            ("an access log", "access-ROWS-9.log", "--every 5m"),
+            ("orders of 2,000 customers", "orders-ROWS-2000.csv", "--by customer"),
+            ("the same by the hour", "orders-ROWS-2000.csv", "--by customer --every 1h"),
+        )
+        for command, line in (("fit", f"{FIT} {table} {options}"), ("watch", f"anomaly watch m.npz {table}"))
+    ),
+    ("`scan --every`", "", f"anomaly scan -q {LOG} {BY_THE_MINUTE}"),
+    ("`fit`, a table", "", f"{FIT} plain-ROWS-12.csv"),
+    ("`score --expected`, a table", "", f"{SCORE} plain-ROWS-12.csv --expected"),
 ]

@@ -4,6 +4,7 @@ A name is KIND-ROWS-COLUMNS and an ending, such as plain-2000000-12.csv.
 """
 
 import gzip
+import json
 import sys
 from pathlib import Path
 
@@ -55,6 +56,7 @@ def stamps(seconds):
 
 def shops(rows, count, random):
     """The daily sales of each shop, with a week, a year and growth."""
+    count = max(count, rows // 1826)  # for five years at most
     day, shop = np.divmod(np.arange(rows), count)
     level = random.uniform(500, 5000, count)[shop] * (1 + day / 3650)
     seasons = np.where(day % 7 >= 5, 0.6, 1) * (1 + 0.2 * np.sin(2 * np.pi * day / 365.25))
@@ -77,6 +79,56 @@ def requests(rows, random):
     )
 
 
+def troubled(rows, width, random):
+    """30 hosts with heavy tails and missing rows. One hour in 200 of each has a fault."""
+    table = series(rows, width, 30, random)
+    minute, host = np.divmod(np.arange(rows), 30)
+    faulty = (random.random((minute[-1] // 60 + 1, 30)) < 0.005)[minute // 60, host]
+    errors = pl.Series((random.standard_t(3, rows) + 40 * faulty).round(2))
+    return table.with_columns(m0=pl.col("m0") + errors).filter(random.random(rows) > 0.01)
+
+
+def orders(rows, customers, random):
+    """Two weeks of events that come at no steady step."""
+    return pl.DataFrame(
+        {
+            "timestamp": stamps(np.sort(random.integers(0, 14 * 86_400, rows))),
+            "customer": pl.Series(random.integers(0, customers, rows)).cast(str).str.pad_start(6, "c"),
+            "amount": random.lognormal(3, 1, rows).round(2),
+        }
+    )
+
+
+def categories(rows, width, random):
+    """One series, and `width` columns of 100 levels each."""
+    levels = pl.DataFrame(random.integers(0, 100, (rows, width)), schema=[f"c{at}" for at in range(width)])
+    return series(rows, 3, 1, random).hstack(levels)
+
+
+def write_access_log(path, rows, random):
+    table = requests(rows, random).with_columns(
+        pl.col("timestamp").str.to_datetime().dt.strftime("%d/%b/%Y:%H:%M:%S +0000"),
+        page=pl.Series(random.zipf(1.5, rows) % 5000),
+    )
+    line = '192.0.2.7 - - [{}] "GET /items/{} HTTP/1.1" {} {} "-" "curl/8.5" {}'
+    lines = table.select(pl.format(line, "timestamp", "page", "status", "bytes", "seconds"))
+    lines.write_csv(path, include_header=False, quote_style="never")
+
+
+def write_prometheus_reply(path, rows, width, random):
+    table = troubled(rows // width, width, random)
+    table = table.with_columns(pl.col("timestamp").str.to_datetime().dt.epoch("s"))
+    result = [
+        {
+            "metric": {"__name__": name, "instance": host},
+            "values": own.select("timestamp", pl.col(name).round(2).cast(str)).rows(),
+        }
+        for (host,), own in table.group_by("host", maintain_order=True)
+        for name in table.columns[2:]
+    ]
+    path.write_text(json.dumps({"status": "success", "data": {"resultType": "matrix", "result": result}}))
+
+
 def write(path):
     kind, rows, width = path.name.partition(".")[0].split("-")
     rows, width, random = int(rows), int(width), np.random.default_rng(1)
@@ -85,8 +137,20 @@ def write(path):
         for number, table in enumerate(series(rows, width, 50, random).iter_slices(rows // 1000)):
             table.write_csv(path / f"{number:04}.csv")
         return
-    if kind in ("shops", "requests"):
-        (shops(rows, width, random) if kind == "shops" else requests(rows, random)).write_csv(path)
+    if maker := {"shops": shops, "troubled": troubled, "orders": orders, "categories": categories}.get(kind):
+        maker(rows, width, random).write_csv(path, float_precision=2)
+        return
+    if kind == "requests":
+        requests(rows, random).write_csv(path)
+        return
+    if kind == "access":
+        write_access_log(path, rows, random)
+        return
+    if kind == "prometheus":
+        write_prometheus_reply(path, rows, width, random)
+        return
+    if kind == "partitions":
+        troubled(rows, width, random).write_parquet(path, partition_by="host")
         return
     if kind == "dashes":
         lines = frame(kind, rows, width, random).write_ndjson().splitlines(keepends=True)

@@ -1,6 +1,8 @@
 """Whole-process time and peak memory, beside the peers and across shapes of input.
 
-Usage: python benchmarks/speed.py [peers] [shapes] [scale] [cluster] [--runs N] [--match TEXT] [--folder DIR]
+Usage: python benchmarks/speed.py [PART...] [--runs N] [--match TEXT] [--folder DIR]
+
+The parts are peers, shapes, scale, features and cluster.
 
 This process imports nothing heavy, because a child's peak memory starts from its parent's.
 """
@@ -16,11 +18,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from itertools import cycle, islice
 from pathlib import Path
 
-from cases import FIT, MILLION, MULTIVARIATE, PEERS, SCALE, SCORE, SHAPES
+from cases import FEATURES, FIT, MILLION, MULTIVARIATE, PEERS, SCALE, SCORE, SHAPES, SIZES
 from tabulating import print_table
 
 HERE = Path(__file__).resolve().parent
@@ -93,6 +95,22 @@ def scale(runs, match):
     print_table(["job", "time and memory"], (measure(*case) for case in SCALE if re.search(match, case[0])))
 
 
+def features(runs, match):
+    """A case may need the files that the ones before it left, so each size has its own folder."""
+
+    def measure(rows, setup, command):
+        os.makedirs(f"{rows}-rows", exist_ok=True)
+        with chdir(f"{rows}-rows"):
+            run(setup)
+            return cell(*medians(runs, command.replace("ROWS", str(rows)))[0])
+
+    cases = (case for case in FEATURES if re.search(match, case[0]))
+    print_table(
+        ["job", *(f"{rows:,} rows" for rows in SIZES)],
+        ([title, *(measure(rows, *case) for rows in SIZES)] for title, *case in cases),
+    )
+
+
 def cluster(runs, _match):
     """Each worker is held to one CPU, so that it stands for a machine of its own."""
     large, tiny = " ".join([MILLION] * 8), "folder-10000-12/*"
@@ -145,7 +163,13 @@ def cluster(runs, _match):
 
 
 def main():
-    parts = {"peers": beside_peers, "shapes": shapes, "scale": scale, "cluster": cluster}
+    parts = {
+        "peers": beside_peers,
+        "shapes": shapes,
+        "scale": scale,
+        "features": features,
+        "cluster": cluster,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--runs", type=int, default=3)
