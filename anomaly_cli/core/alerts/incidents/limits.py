@@ -117,6 +117,8 @@ def _trend(
         within_a_day = QUARTERS * quarter * HOUR < DAY
         series = means - baseline_sums / counts if within_a_day else means
         rises, seconds = _steady_rises(series, starts, quarter)
+        if not rises.any():
+            continue
         # Noise may hide a steady rise for an hour or two, so the last few all count.
         for hours_ago in range(SEVERAL):
             hour = np.maximum(last_whole - hours_ago, 0)
