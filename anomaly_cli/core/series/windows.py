@@ -78,6 +78,8 @@ def count_true(marked: Array) -> Array:
 
 def quantiles(values: Array, *shares: float) -> list[Array]:
     """Of the values that are not NaN, or NaN if there are none. Many times faster than `nanquantile`."""
+    if not values.shape[-1]:
+        return [np.full(values.shape[:-1], np.nan, values.dtype) for _ in shares]
     values = values[..., :: 2 * (values.shape[-1] // (2 * QUANTILE_ROWS)) + 1]
     ordered = _sorted_along_first_axis(values)
     last = np.array(len(ordered) - 1, np.float32)
