@@ -284,7 +284,7 @@ SCALE = [
 SIZES = (10_000, 500_000, 5_000_000)
 TROUBLED, DAILY, LOG = "troubled-ROWS-5.csv", "shops-ROWS-5.csv", "requests-ROWS-4.csv"
 FRESH_WATCH = f"rm -f s.state; anomaly watch m.npz {TROUBLED} --state s.state"
-RULES = 'printf \'[[rule]]\\nmin_change = "5%%"\\nabove = 150\\nfor = "3m"\\n\' > rules.toml'
+RULES = r"""printf '[[rule]]\nmatch.column = "m0"\nmin_change = 5\nabove = 150\n' > rules.toml"""
 WINDOWS = "printf 'start,end\\n2026-01-05T01:00:00,2026-01-05T02:00:00\\n' > windows.csv"
 FROM_PYTHON = f"import pandas, anomaly_cli as anomaly; frame = pandas.read_csv('{TROUBLED}')"
 FEATURES = [

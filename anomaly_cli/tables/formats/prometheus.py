@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -16,6 +17,7 @@ from anomaly_cli.tables.block import Block, Layout
 from anomaly_cli.tables.formats.arrow import ArrowBlock
 from anomaly_cli.tables.formats.csv.records import BLOCK_ROWS
 from anomaly_cli.tables.options import ReadOptions
+from anomaly_cli.tables.source import Source
 
 MAX_REPLY_BYTES = 256 << 20
 TIME, METRIC, VALUE = "timestamp", "metric", "value"
@@ -52,11 +54,11 @@ class PrometheusTable:
     """Replies may follow one another, as from `curl` in a loop. The first one gives the columns."""
 
     def __init__(
-        self, name: str, chunks: Iterator[bytes], read_options: ReadOptions, wanted_labels: Sequence[str]
+        self, source: Source, chunks: Iterator[bytes], read_options: ReadOptions, wanted_labels: Sequence[str]
     ) -> None:
         """To Prometheus an absent label is an empty one, so no `wanted_labels` are ever lacking."""
-        self.name, self._read_options = name, read_options
-        replies = map(self._samples, self._replies(chunks))
+        self.name, self._read_options = source.name, read_options
+        replies = _results(source, chunks)
         first = next(replies)
         self._results = chain([first], replies)
         series = [each.labels for each in first]
@@ -84,51 +86,70 @@ class PrometheusTable:
                 yield ArrowBlock(self.name, self.layout, self._read_options, ".", table, lines)
             done += len(order)
 
-    def _replies(self, chunks: Iterator[bytes]) -> Iterator[Any]:
-        waiting = bytearray()
-        for chunk in chunks:
-            waiting += chunk
-            if len(waiting) > MAX_REPLY_BYTES:
-                raise UserError(
-                    f"{self.name} has a reply longer than the limit of {MAX_REPLY_BYTES >> 20} MB. "
-                    "Ask for a shorter range, or a longer step."
-                )
-            if chunk.rstrip().endswith(b"}"):
-                replies, rest = _whole_values(waiting.decode("utf-8-sig", errors="replace"))
-                yield from replies
-                waiting = bytearray(rest.encode()) if replies else waiting
-        replies, rest = _whole_values(waiting.decode("utf-8-sig", errors="replace"))
-        yield from replies
-        if rest:
-            raise UserError(f"{self.name} has a reply of Prometheus that is cut short or damaged.")
 
-    def _samples(self, reply: Any) -> list[Samples]:
-        try:
-            if reply.get("status") == "error":
-                raise UserError(f"{self.name} is an error from Prometheus: {printable(reply['error'])[:500]}")
-            kind = reply["data"]["resultType"]
-            if kind not in ("matrix", "vector"):
-                raise UserError(f"{self.name} holds a {quoted(kind)} from Prometheus, and no series.")
-            if any("histograms" in series or "histogram" in series for series in reply["data"]["result"]):
-                raise UserError(f"{self.name} holds native histograms. Ask for their histogram_quantile().")
-            return [_series(series) for series in reply["data"]["result"]]
-        except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+def _results(source: Source, chunks: Iterator[bytes]) -> Iterator[list[Samples]]:
+    """The series of each reply."""
+    waiting = bytearray()
+    for chunk in chunks:
+        waiting += chunk
+        if len(waiting) > MAX_REPLY_BYTES:
             raise UserError(
-                f"{self.name} has a reply that is not laid out as those of Prometheus are."
-            ) from error
+                f"{source.name} has a reply longer than the limit of {MAX_REPLY_BYTES >> 20} MB. "
+                "Ask for a shorter range, or a longer step."
+            )
+        if chunk.rstrip().endswith(b"}"):
+            yield from _take_whole_replies(source, waiting)
+    yield from _take_whole_replies(source, waiting)
+    if waiting.strip():
+        raise UserError(f"{source.name} has a reply of Prometheus that is cut short or damaged.")
 
 
+def _take_whole_replies(source: Source, waiting: bytearray) -> Iterator[list[Samples]]:
+    """The rest stays `waiting`."""
+    try:
+        replies, rest = _whole_values(waiting.decode("utf-8-sig", errors="replace"))
+        waiting[:] = rest.encode()
+        yield from (_result_of(reply, source.name) for reply in replies)
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+        raise UserError(
+            f"{source.name} has a reply that is not laid out as those of Prometheus are."
+        ) from error
+
+
+def _result_of(reply: Any, name: str) -> list[Samples]:
+    if reply.get("status") == "error":
+        raise UserError(f"{name} is an error from Prometheus: {printable(reply['error'])[:500]}")
+    kind, result = reply["data"]["resultType"], reply["data"]["result"]
+    if kind not in ("matrix", "vector"):
+        raise UserError(f"{name} holds a {quoted(kind)} from Prometheus, and no series.")
+    others = [series for series in result if not isinstance(series, Samples)]
+    if any("histograms" in series or "histogram" in series for series in others):
+        raise UserError(f"{name} holds native histograms. Ask for their histogram_quantile().")
+    if others:
+        raise TypeError("not a series")
+    return list(result)
+
+
+@lru_cache(maxsize=1)  # `fit` opens its first input several times, to choose the columns
 def _whole_values(text: str) -> tuple[list[Any], str]:
     """The JSON values at the start of a text, and the rest of it."""
-    values, decoder = [], json.JSONDecoder()
+    values, decoder = [], json.JSONDecoder(object_hook=_packed)
     while text := text.lstrip():
         try:
             value, end = decoder.raw_decode(text)
-        except (ValueError, RecursionError):
+        except (json.JSONDecodeError, RecursionError):
             break
         values.append(value)
         text = text[end:]
     return values, text
+
+
+def _packed(members: dict[str, Any]) -> Any:
+    """A series becomes arrays as soon as it is read. As lists, it takes ten times the memory."""
+    is_series = isinstance(members.get("metric"), dict) and members.keys().isdisjoint(
+        ["histogram", "histograms"]
+    )
+    return _series(members) if is_series else members
 
 
 def _series(series: dict[str, Any]) -> Samples:
