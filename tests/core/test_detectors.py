@@ -7,6 +7,7 @@ import pytest
 from scipy import signal, stats
 from support import correlated, every_model, fit_and_score, scattered, write_csv
 
+from anomaly_cli.core.tabular.detectors.expectation import Clusters
 from anomaly_cli.core.tabular.fitting import summary
 from anomaly_cli.tables import source
 
@@ -238,3 +239,16 @@ def test_the_rate_holds_when_no_row_of_a_wide_table_is_complete(anomaly, random,
     rows = correlated(random, 6000, 80, 0.5).round(3)
     rows[random.random(rows.shape) < 0.1] = np.nan
     assert fit_and_score(anomaly, rows[:4000], rows[4000:], "--model multivariate").flags.mean() < 0.025
+
+
+@pytest.mark.parametrize("clusters", [1, 3])
+def test_leaving_one_out_is_filling_each_cell_in_turn(random, clusters):
+    mixing = random.normal(size=(5, 5))
+    expectation = Clusters(
+        random.normal(0, 3, (clusters, 5)), random.dirichlet([5] * clusters), mixing @ mixing.T
+    )
+    rows = random.normal(0, 3, (300, 5))
+    found = expectation.leave_one_out(rows)
+    for column in range(5):
+        others = np.where(np.arange(5) == column, np.nan, rows)
+        assert found[:, column] == pytest.approx(expectation.fill(others)[:, column])

@@ -18,6 +18,7 @@ from anomaly_cli.core.tabular.features.tails import Tails
 from anomaly_cli.core.tuning.thresholds import DEFAULT_RATE
 
 ROUNDING = 1e-14  # 0.1 + 0.2 is the constant 0.3
+MODERATE = 100  # deviations. Taking a larger value out of a sum would lose the rest to rounding
 COLUMN_SHARE = 0.1  # of the false alarms, at most, may come from the tests of single columns
 
 
@@ -123,9 +124,27 @@ class Baseline:
         return self.scaling.apply(features[:, self.varying] if len(self._constants) else features)
 
     def expected(self, features: Floats) -> Floats:
-        """The expected value of each NaN. A column that was never negative is not expected to be."""
-        expected = np.tile(self.low, (len(features), 1))
-        values = self.scaling.undo(self._completed(self._within_group(features))[1])
+        """The expected value of each NaN."""
+        return self._unscaled(self._completed(self._within_group(features))[1])
+
+    def each_expected(self, features: Floats, wanted: Mask) -> Floats:
+        """Each cell of the `wanted` features, as the rest of its row predicts it."""
+        expectation, sides = self.detector.expectation, self.sides[self.varying]
+        rows = self._scaled(self._within_group(features)).clip(-FAR, FAR)
+        expected = expectation.leave_one_out(rows)
+        # That takes no missing, huge or one-sided cells. Rows with any are filled in column by column.
+        awkward = np.flatnonzero(~(np.abs(rows) < MODERATE).all(axis=1) | sides.any())
+        for column in np.flatnonzero(wanted[self.varying]):
+            others = rows[awkward]
+            others[:, column] = np.nan
+            filled = expectation.fill(without_harmless(others, sides, expectation))
+            expected[awkward, column] = filled[:, column]
+        return self._unscaled(expected)[:, wanted]
+
+    def _unscaled(self, rows: Floats) -> Floats:
+        """With the constants. A column that was never negative is not expected to be."""
+        expected = np.tile(self.low, (len(rows), 1))
+        values = self.scaling.undo(rows)
         values[np.abs(values) < TINY * self.scaling.scale] = 0  # or rounding would say "expected 1e-20"
         expected[:, self.varying] = values
         expected = np.where(self.low >= 0, np.maximum(expected, 0), expected)

@@ -40,16 +40,14 @@ def expected_values(model: Explainable, values: Floats, groups: Groups | None) -
         if len(flagged):
             _, trusted[flagged] = _culprits(model, values[flagged], groups and groups[flagged])
         features = columns.features(np.where(np.abs(trusted) < HUGE, trusted, np.nan))
-        for column, name in enumerate(columns.names):
-            if name in columns.levels:
-                continue
-            feature = columns.starts[column]
-            others = np.array(features)
-            others[:, feature] = np.nan
-            for baseline, at in model.baselines(groups):
-                expected[at, column] = baseline.expected(others[at])[:, feature]
-            if name in columns.log_units:
-                expected[:, column] = np.sinh(expected[:, column]) * columns.log_units[name]
+        is_numeric = ~np.isin(columns.names, list(columns.levels))
+        for baseline, at in model.baselines(groups):
+            own = expected[at]
+            own[:, is_numeric] = baseline.each_expected(features[at], is_numeric[columns.owners])
+            expected[at] = own
+        for name, unit in columns.log_units.items():
+            column = columns.names.index(name)
+            expected[:, column] = np.sinh(expected[:, column]) * unit
     return expected
 
 

@@ -25,6 +25,9 @@ class Expectation(Protocol):
     def fill(self, rows: Floats) -> Floats:
         """The rows with each NaN replaced by its expected value."""
 
+    def leave_one_out(self, rows: Floats) -> Floats:
+        """For complete rows: what `fill` would give for each cell, if that alone were missing."""
+
     def residuals(self, rows: Floats, columns: Ints) -> Floats:
         """For complete rows: each cell less its expected value, in conditional standard deviations."""
 
@@ -94,6 +97,16 @@ class Clusters:
                 best = (self.costs(filled[at]) - (pulls * steps).sum(axis=1)).argmin(axis=1)
             filled[at[:, None], columns] = -steps[np.arange(len(at)), :, best]
         return filled
+
+    def leave_one_out(self, rows: Floats) -> Floats:
+        diagonal = np.diag(self.precision)
+        expected, lowest = np.empty(rows.shape), np.full(rows.shape, np.inf)
+        for mean, cost in zip(self.means, self.costs(rows).T, strict=True):
+            errors = (rows - mean) @ self.precision / diagonal
+            without = cost[:, None] - errors**2 * diagonal  # the cluster's cost, had the cell been missing
+            expected = np.where(without < lowest, rows - errors, expected)
+            lowest = np.minimum(lowest, without)
+        return expected
 
     def uncertainty(self, rows: Floats) -> Floats:
         """The sum of the rows' conditional covariances: the spread that filling them in leaves out."""

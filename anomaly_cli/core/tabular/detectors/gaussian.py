@@ -77,6 +77,9 @@ class Gaussian:
         missing = np.isnan(rows)
         return np.where(missing, self.mean, rows) if missing.any() else rows
 
+    def leave_one_out(self, rows: Floats) -> Floats:
+        return np.tile(self.mean, (len(rows), 1))
+
     def residuals(self, rows: Floats, columns: Ints) -> Floats:
         return self.deviations(rows)[:, columns]
 
