@@ -80,13 +80,14 @@ def _format_3(
     )
     settling = Stored(metadata).value("settling_rows", int)
     require(0 < settling <= 10 * SETTLING_ROWS[1], "settling_rows")
-    pace = Pace(settling, int(profile.period.max(initial=0)))
+    expectation = Expectation.load(metadata["expectation"], arrays, groups, width)
+    pace = Pace(settling, int(profile.period.max(initial=0)), expectation.cycles.longest_followed)
     stored = {
         name.removeprefix("memory."): part for name, part in arrays.items() if name.startswith("memory.")
     }
     memory = Memory.restored(stored, groups, width, pace)
     require((memory.profile == np.arange(groups)).all(), "profiles")
-    return Expectation.load(metadata["expectation"], arrays, groups, width), pace, profile, memory
+    return expectation, pace, profile, memory
 
 
 def _checked(profile: Profile, groups: int, width: int) -> Profile:

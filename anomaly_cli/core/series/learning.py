@@ -16,6 +16,7 @@ from anomaly_cli.core.series.detector.memory import KEPT_PEAKS, Memory
 from anomaly_cli.core.series.detector.profile import BLOCK, RECENT_LAGS, Pace, Profile
 from anomaly_cli.core.series.detector.training import trained
 from anomaly_cli.core.series.expectation import Expectation, Expected, learn_expectation
+from anomaly_cli.core.series.expectation.cycles import LONGEST_PERIOD
 from anomaly_cli.core.series.history import History
 from anomaly_cli.core.series.learnt import ALONE, FEWEST_ROWS, Series
 from anomaly_cli.core.series.panel import FlatRows, Panel, rows_in_a_panel, similar_lengths
@@ -25,7 +26,6 @@ from anomaly_cli.core.times import DAY, Times
 # So many outliers are left out of normal; more are a habit. A scanned file is expected to hold some.
 OUTLIERS, SCAN_OUTLIERS = 3, 8
 TESTED_ROWS = 2000
-LONGEST_PERIOD = 512  # rows, which each series must then remember
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ def learn_series(history: History, columns: Columns, *, scan: bool = False) -> L
     width, outliers = len(columns.owners), SCAN_OUTLIERS if scan else OUTLIERS
     step = float(np.median(np.concatenate([each.profile.step for each in read]))) if read else DAY
     read = [_with_periods(each, expectation) for each in read]
-    pace = Pace.of(step, max((int(each.profile.period.max()) for each in read), default=0))
+    longest_period = max((int(each.profile.period.max()) for each in read), default=0)
+    pace = Pace.of(step, longest_period, expectation.cycles.longest_followed)
     results = list(
         ordered_map(
             lambda pair: _train(*pair, expectation, columns, pace, outliers), zip(read, expected, strict=True)

@@ -78,6 +78,8 @@ def test_any_cuts_give_the_same_scores_and_events(anomaly, seed):
     random = np.random.default_rng(seed)
     table = world(seed, days=19, step="10min", hosts=("a", "b", "c", "new"))
     table["rps"] = table.groupby("host").rps.cumsum()
+    slipped = table.groupby("host").cumcount() + 5 * (table.index > 55)
+    table["ms"] += 40 * (slipped % np.where(table.host == "a", 13, 23) == 0) * (seed % 2)  # a job
     for start in random.uniform(0, 100, 8):
         stretch = (table.host == random.choice(["a", "b", "new"])) & (
             np.abs(table.index - start) < random.uniform(0, 9)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from worlds import MONDAY, during, watched, world
+from worlds import MONDAY, during, scored, watched, world
 
 from anomaly_cli.core.series.detector import rules
 
@@ -85,6 +85,39 @@ def test_a_job_that_stops_is_one_incident(anomaly):
     table["ms"] += 80 * ((np.arange(len(table)) % 20 == 0) & ~during(table, 30, 24))
     opened, closed = watched(anomaly, table)
     assert 30 <= opened["hour"] < 32 and closed["hour"] > 54
+
+
+def with_a_job(later_by):
+    """It runs every 100 minutes. From hour 30 on, it runs so many rows later."""
+    table = plain()
+    rows = np.arange(len(table)) - later_by * (table.index >= 30)
+    table["ms"] += 80 * (rows % 20 == 0)
+    return table
+
+
+@pytest.mark.parametrize("later_by", [1, 7, 15])
+def test_a_job_that_is_restarted_is_one_incident_and_is_then_watched_at_its_new_time(anomaly, later_by):
+    table = with_a_job(later_by)
+    table.loc[during(table, 120, 2), "ms"] = 50  # a run is missed
+    events = watched(anomaly, table)
+    assert [event["event"] for event in events] == ["opened", "closed"] * 2
+    assert 30 <= events[0]["hour"] < 32 and events[1]["hour"] < 48 and 120 <= events[2]["hour"] < 122
+
+
+def test_a_wave_that_slips_is_soon_normal_again(anomaly):
+    table = plain()
+    table["ms"] += 30 * np.sin(2 * np.pi * (np.arange(len(table)) + 11 * (table.index >= 30)) / 37)
+    rows = scored(anomaly, table)
+    assert rows.flag[during(rows, 30, 2)].mean() > 0.5
+    assert rows.flag[rows.index > 60].mean() < 0.03
+
+
+def test_one_run_at_the_wrong_time_moves_no_later_run(anomaly):
+    table = with_a_job(0)
+    run = np.flatnonzero((table.index > 60) & (table["ms"] > 100))[0]
+    table.iloc[[run, run + 6], table.columns.get_loc("ms")] = 50, 130
+    opened, closed = watched(anomaly, table)
+    assert closed["rows"] <= 8 and closed["hour"] < opened["hour"] + 4
 
 
 def test_a_heap_that_is_collected_is_no_counter(anomaly, random):

@@ -6,7 +6,7 @@ import numpy as np
 
 from anomaly_cli.core.arrays import Floats, Ints
 from anomaly_cli.core.columns import Columns
-from anomaly_cli.core.series.detector import readings, rules, scores, statistics
+from anomaly_cli.core.series.detector import phase, readings, rules, scores, statistics
 from anomaly_cli.core.series.detector.deviations import Residuals, deviations_of, residuals_of
 from anomaly_cli.core.series.detector.memory import Memory
 from anomaly_cli.core.series.detector.profile import BLOCK, Profile
@@ -30,6 +30,7 @@ def follow(read: Panel, series: Series, columns: Columns, memory: Memory, *, det
     # What was expected.
     scaled = series.expectation.scaled(panel.groups, panel.times, panel.values)
     expected = _expected(panel, scaled, series, profile)
+    expected = phase.in_phase(expected, panel, scaled, series.expectation.cycles, memory)
     rows = residuals_of(panel, scaled, expected, gaps, series.expectation, profile.typical, columns)
     _start_cold(rows, starts, cold, memory)
     repeats = _suspect_repeats(read.values, scaled, readings.repeats(read, starts, memory), profile)

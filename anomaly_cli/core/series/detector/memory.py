@@ -37,10 +37,12 @@ class Memory(ByGroup):
     last_value: Array
     repeats: Array
     reading: Array  # (groups, features, 3): a counter's last total, its time, and the interval before it
+    folded: Array  # (groups, features, 2, slots): a fading sum and count for each slot of a steady cycle
     # The rows of the unfinished block, which are gone through again with the next ones.
     waiting: Array  # (groups, 3, features, rows): scaled values, residuals and spreads
     waiting_gaps: Array
     # As of the last whole block.
+    slip: Array  # of that cycle since training, in slots
     medians: Array  # of the residuals, in stretches
     jitters: Array  # in blocks
     deviations: Array
@@ -72,8 +74,10 @@ class Memory(ByGroup):
             last_value=unknown(width, kind=float),
             repeats=zeros(width, kind=np.int32),
             reading=unknown(width, 3, kind=float),
+            folded=zeros(width, 2, pace.longest_cycle, kind=float),
             waiting=unknown(3, width, BLOCK),
             waiting_gaps=zeros(BLOCK, kind=bool),
+            slip=zeros(width, kind=int),
             medians=unknown(width, pace.level_stretches),
             jitters=unknown(width, 2 * pace.settling_blocks + 1),
             deviations=zeros(width, pace.tail),
@@ -103,17 +107,19 @@ class Memory(ByGroup):
         """
         memory = cls.blank(groups, width, pace)
         for name, array in memory.arrays().items():
-            part = stored[name]
+            part = stored.get(name, array) if name in _OPTIONAL else stored[name]
             require(part.dtype == array.dtype and part.shape[:-1] == array.shape[:-1], name)
             require(part.shape == array.shape or name in _RECENT, name)
             require(part.dtype != np.float32 or not (np.abs(part) > LARGEST).any(), name)
             if kept := min(part.shape[-1], array.shape[-1]):
                 array[..., -kept:] = part[..., -kept:]
-        for counts in (memory.profile, memory.rows, memory.trusted_from, memory.repeats):
+        for counts in (memory.profile, memory.rows, memory.trusted_from, memory.repeats, memory.slip):
             require(((counts >= 0) & (counts < LARGEST)).all(), "counts")
         for numbers in (memory.deviations, memory.values, memory.shapes, memory.farthest, memory.level_range):
             require(np.isfinite(numbers).all(), "memory")
+        require(np.isfinite(memory.folded).all(), "folded")
         return memory
 
 
+_OPTIONAL = {"folded", "slip"}  # a file may lack them, and they then start blank
 _RECENT = {"medians", "jitters", "deviations", "values", "gaps", "shapes", "peaks", "usual_peaks", "scaled"}

@@ -46,11 +46,12 @@ class Pace:
 
     settling: int  # how long a change takes to become the level
     longest_period: int = 0  # of the cycles that follow no clock
+    longest_cycle: int = 0  # of those that have a pattern, and are followed if they slip
 
     @classmethod
-    def of(cls, step: float, longest_period: int = 0) -> "Pace":
+    def of(cls, step: float, longest_period: int = 0, longest_cycle: int = 0) -> "Pace":
         rows = min(np.clip(DAY / step, *SETTLING_ROWS), max(SLOW_SETTLING / step, FEWEST_SETTLING_ROWS))
-        return cls(int(rows), longest_period)
+        return cls(int(rows), longest_period, longest_cycle)
 
     @property
     def is_coarse(self) -> bool:

@@ -12,6 +12,7 @@ from anomaly_cli.core.series.windows import Array, quantiles, zero_filled
 from anomaly_cli.core.times import MINUTE
 
 SEARCHED_ROWS = 16_384
+LONGEST_PERIOD = 512  # rows, of a cycle that the detector follows. Each series must then remember so many
 PROMINENCE = 0.4  # of a peak of the autocorrelation, over the trough before it
 STEADY = 0.8  # of the first peak; see `_refined`
 AS_HIGH = 0.03  # peaks that differ by less are equally good
@@ -24,17 +25,26 @@ class Cycles:
     slots: Ints  # (groups, features): of a cycle
     entries: Table
 
+    @property
+    def longest_followed(self) -> int:
+        """In slots, of those that have entries; or 0."""
+        return int(self.slots[self.entries.kept & (self.slots <= LONGEST_PERIOD)].max(initial=0))
+
     def centre(self, groups: Ints, instants: Floats) -> Array:
-        lines = np.nonzero(self.entries.kept[groups])
-        if not len(lines[0]):
+        if not self.entries.kept[groups].any():
             return np.zeros((1, 1, 1), np.float32)
+        return self.entries.at(groups, self.slots_at(groups, instants))
+
+    def slots_at(self, groups: Ints, instants: Floats) -> Ints:
+        """(groups, features, rows), and 0 for a line that has no entries."""
+        lines = np.nonzero(self.entries.kept[groups])
         elapsed = zero_filled(instants - self.start[groups, None])[lines[0]]
         slots = np.zeros((len(groups), self.period.shape[1], instants.shape[1]), np.intp)
         count = self.slots[groups][lines][:, None]
         slots[lines] = (
             np.floor(elapsed * (count / self.period[groups][lines][:, None])).astype(np.intp) % count
         )
-        return self.entries.at(groups, slots)
+        return slots
 
 
 def learn_cycles(panel: Panel, extent: Extent, rest: Array) -> Learnt[Cycles]:
