@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint reference bench accuracy labels series calendar
+.PHONY: demo test lint reference bench accuracy labels series calendar unseen
 
 demo: .venv/has-plot
 	mkdir -p build
@@ -38,6 +38,13 @@ series: .venv/has-bench
 
 calendar: .venv/has-bench
 	.venv/bin/python benchmarks/series.py $(ARGS) --prophet
+
+# GutenTAG needs an older SciPy, so it has an environment of its own.
+unseen: .venv/has-bench
+	$(PYTHON) -m venv build/gutentag
+	build/gutentag/bin/pip install --quiet --disable-pip-version-check timeeval-gutentag==1.5.0
+	TQDM_DISABLE=1 build/gutentag/bin/python benchmarks/unseen.py build/unseen
+	.venv/bin/python benchmarks/series.py build/unseen
 
 # Installs the package with one extra.
 .venv/has-%: pyproject.toml
