@@ -109,6 +109,12 @@ def test_a_reply_is_a_long_table_oldest_first(layout):
     ]
 
 
+def test_the_values_of_a_reply_may_come_before_their_labels():
+    result = [{"values": [[1772409600, "1"]], "metric": {"__name__": "up"}}]
+    rows, _ = read(json.dumps({"data": {"result": result, "resultType": "matrix"}, "status": "success"}))
+    assert rows == [{"timestamp": "1772409600", "metric": "up", "value": "1"}]
+
+
 def test_replies_may_follow_one_another(monkeypatch):
     monkeypatch.setattr(source, "CHUNK_BYTES", 50)
     rows, _ = read(reply(({"a": "é}"}, [1])) + reply() + "\n" + reply(({"a": "b"}, [2])))

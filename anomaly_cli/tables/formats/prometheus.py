@@ -22,9 +22,10 @@ from anomaly_cli.tables.source import Source
 MAX_REPLY_BYTES = 256 << 20
 TIME, METRIC, VALUE = "timestamp", "metric", "value"
 _ERROR_TYPES = rb"bad_data|timeout|canceled|execution|internal|unavailable|not_found|not_acceptable|\d+"
+_SERIES = rb'\{\s*"(?:metric"|values"\s*:\s*\[\s*\[)'
 # The start of a reply, as it is served or as `jq` prints it.
 REPLY = re.compile(
-    rb'\{[^{}]*"data"\s*:\s*\{\s*"(?:resultType"|result"\s*:\s*\[\s*(?:\]|\{\s*"metric"))'
+    rb'\{[^{}]*"data"\s*:\s*\{\s*"(?:resultType"|result"\s*:\s*\[\s*(?:\]|' + _SERIES + rb"))"
     rb'|\{\s*"status"\s*:\s*"error"\s*,\s*"errorType"\s*:\s*"(?:' + _ERROR_TYPES + rb')"'
 )
 
