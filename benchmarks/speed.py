@@ -174,7 +174,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--match", default="", help="only the rows whose title matches this pattern")
-    parser.add_argument("--folder", help="keep the inputs (7 GB) here for the next time")
+    parser.add_argument("--folder", help="keep the inputs (12 GB) here for the next time")
     arguments = parser.parse_args()
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     compileall.compile_dir(HERE.parent / "anomaly_cli", quiet=1)  # as pip does, and has for the peers
