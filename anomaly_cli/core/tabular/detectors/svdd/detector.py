@@ -71,9 +71,8 @@ class Svdd:
             stored.covariance("cluster_covariance", width),
             has_rivals=not stored.parts["fitted_by_format_1"],
         )
-        return cls(
-            kernel, whitening, vectors, alpha, norm, radius, boundary, nu, clusters, _precision(stored)
-        )
+        precision = _stored_precision(stored)
+        return cls(kernel, whitening, vectors, alpha, norm, radius, boundary, nu, clusters, precision)
 
     def parts(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("support_vectors", "alpha", *SCALARS)}
@@ -119,10 +118,9 @@ def _stored_kernel(stored: Stored) -> Kernel:
     return Linear()
 
 
-def _precision(stored: Stored) -> Precision:
-    single, interpolated = (
-        name in stored.parts and stored.number(name) for name in ("single", "interpolated")
-    )
+def _stored_precision(stored: Stored) -> Precision:
+    single = "single" in stored.parts and stored.number("single")
+    interpolated = "interpolated" in stored.parts and stored.number("interpolated")
     if not single:
         return "double"
     return "interpolated" if interpolated else "single"
@@ -159,6 +157,5 @@ def fit_svdd(
         alpha = alpha * weights[used] / (alpha @ weights[used])
     quick = not exact and len(alpha) >= SINGLE_VECTORS and exponent <= SINGLE_EXPONENT
     scalars = norm, radius_squared, float(boundary), nu
-    return Svdd(
-        kernel, whitening, vectors, alpha, *scalars, expectation, "interpolated" if quick else "double"
-    )
+    precision: Precision = "interpolated" if quick else "double"
+    return Svdd(kernel, whitening, vectors, alpha, *scalars, expectation, precision)

@@ -161,9 +161,10 @@ def _single_sums(kernel: Rbf, left: Floats, right: Floats, weights: Floats, *, i
         reach = np.sqrt(-SINGLE_FLOOR - 1) - np.sqrt(kernel.gamma * rows[:, -2].max())
         near = np.count_nonzero(radii < reach)  # by the triangle inequality
         _floored(exponents[near:], origin + SINGLE_FLOOR * unit)
-        terms = (
-            exponents.astype(np.int32).view(np.float32) if interpolated else np.exp(exponents, out=exponents)
-        )
+        if interpolated:
+            terms = exponents.astype(np.int32).view(np.float32)
+        else:
+            terms = np.exp(exponents, out=exponents)
         return np.asarray(short @ terms)[MARGIN:used]
 
     return _in_threads(sums, left, SINGLE_HEIGHT, len(weights))
