@@ -107,7 +107,7 @@ class Memory(ByGroup):
         """
         memory = cls.blank(groups, width, pace)
         for name, array in memory.arrays().items():
-            part = stored.get(name, array) if name in _OPTIONAL else stored[name]
+            part = stored[name]
             require(part.dtype == array.dtype and part.shape[:-1] == array.shape[:-1], name)
             require(part.shape == array.shape or name in _RECENT, name)
             require(part.dtype != np.float32 or not (np.abs(part) > LARGEST).any(), name)
@@ -121,5 +121,4 @@ class Memory(ByGroup):
         return memory
 
 
-_OPTIONAL = {"folded", "slip"}  # a file may lack them, and they then start blank
 _RECENT = {"medians", "jitters", "deviations", "values", "gaps", "shapes", "peaks", "usual_peaks", "scaled"}
