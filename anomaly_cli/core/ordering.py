@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from anomaly_cli.core.arrays import Floats, Ints, Mask, order_by_id
+from anomaly_cli.core.arrays import Floats, Ints, Mask, order_by_id, run_starts
 from anomaly_cli.core.groups import Groups, numbered
 from anomaly_cli.core.times import NEVER, Times
 
@@ -75,7 +75,7 @@ class Runs:
     def __init__(self, ids: Ints) -> None:
         self.order = order_by_id(ids)
         self.ids = ids[self.order]
-        self.first = np.flatnonzero(np.diff(self.ids, prepend=-1))
+        self.first = run_starts(self.ids)
         self.last = np.flatnonzero(np.diff(self.ids, append=-1))
         self.present = self.ids[self.first]
         self.rank = np.arange(len(ids)) - np.repeat(self.first, self.last - self.first + 1)

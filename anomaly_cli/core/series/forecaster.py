@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from anomaly_cli.core.arrays import Floats, Ints, order_by_id
+from anomaly_cli.core.arrays import Floats, Ints, order_by_id, run_starts
 from anomaly_cli.core.columns import Columns
 from anomaly_cli.core.groups import Groups
 from anomaly_cli.core.parallel import tile_pool
@@ -68,7 +68,7 @@ class Forecaster:
 
     def _judge(self, features: Floats, groups: Groups, rows: Ints, forecasts: Forecasts) -> None:
         rows = rows[order_by_id(groups.codes[rows])]
-        starts = np.flatnonzero(np.diff(groups.codes[rows], prepend=-1))
+        starts = run_starts(groups.codes[rows])
         names = [groups.names[code] for code in groups.codes[rows[starts]].tolist()]
         self._admit(names, features[rows[starts]])
         ids, flat = np.array([self._ids[name] for name in names]), FlatRows(features, forecasts.times)
