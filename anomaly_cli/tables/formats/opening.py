@@ -48,7 +48,7 @@ def open_table(
 
         return open_sheet(source.name, source.as_file(chunks), read_options, expected)
     if prometheus.REPLY.match(top):
-        return prometheus.PrometheusTable(source, chunks, read_options, groups)
+        return prometheus.PrometheusTable(source.name, chunks, read_options, groups)
     for pattern, cause in REFUSED.items():
         if re.match(pattern, top):
             raise UserError(f"{source.name} is {cause}.")

@@ -17,7 +17,6 @@ from anomaly_cli.tables.block import Block, Layout
 from anomaly_cli.tables.formats.arrow import ArrowBlock
 from anomaly_cli.tables.formats.csv.records import BLOCK_ROWS
 from anomaly_cli.tables.options import ReadOptions
-from anomaly_cli.tables.source import Source
 
 MAX_REPLY_BYTES = 256 << 20
 TIME, METRIC, VALUE = "timestamp", "metric", "value"
@@ -55,11 +54,11 @@ class PrometheusTable:
     """Replies may follow one another, as from `curl` in a loop. The first one gives the columns."""
 
     def __init__(
-        self, source: Source, chunks: Iterator[bytes], read_options: ReadOptions, wanted_labels: Sequence[str]
+        self, name: str, chunks: Iterator[bytes], read_options: ReadOptions, wanted_labels: Sequence[str]
     ) -> None:
         """To Prometheus an absent label is an empty one, so no `wanted_labels` are ever lacking."""
-        self.name, self._read_options = source.name, read_options
-        replies = _results(source, chunks)
+        self.name, self._read_options = name, read_options
+        replies = _results(name, chunks)
         first = next(replies)
         self._results = chain([first], replies)
         series = [each.labels for each in first]
@@ -88,33 +87,31 @@ class PrometheusTable:
             done += len(order)
 
 
-def _results(source: Source, chunks: Iterator[bytes]) -> Iterator[list[Samples]]:
+def _results(name: str, chunks: Iterator[bytes]) -> Iterator[list[Samples]]:
     """The series of each reply."""
     waiting = bytearray()
     for chunk in chunks:
         waiting += chunk
         if len(waiting) > MAX_REPLY_BYTES:
             raise UserError(
-                f"{source.name} has a reply longer than the limit of {MAX_REPLY_BYTES >> 20} MB. "
+                f"{name} has a reply longer than the limit of {MAX_REPLY_BYTES >> 20} MB. "
                 "Ask for a shorter range, or a longer step."
             )
         if chunk.rstrip().endswith(b"}"):
-            yield from _take_whole_replies(source, waiting)
-    yield from _take_whole_replies(source, waiting)
+            yield from _take_whole_replies(name, waiting)
+    yield from _take_whole_replies(name, waiting)
     if waiting.strip():
-        raise UserError(f"{source.name} has a reply of Prometheus that is cut short or damaged.")
+        raise UserError(f"{name} has a reply of Prometheus that is cut short or damaged.")
 
 
-def _take_whole_replies(source: Source, waiting: bytearray) -> Iterator[list[Samples]]:
+def _take_whole_replies(name: str, waiting: bytearray) -> Iterator[list[Samples]]:
     """The rest stays `waiting`."""
     try:
         replies, rest = _whole_values(waiting.decode("utf-8-sig", errors="replace"))
         waiting[:] = rest.encode()
-        yield from (_result_of(reply, source.name) for reply in replies)
+        yield from (_result_of(reply, name) for reply in replies)
     except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
-        raise UserError(
-            f"{source.name} has a reply that is not laid out as those of Prometheus are."
-        ) from error
+        raise UserError(f"{name} has a reply that is not laid out as those of Prometheus are.") from error
 
 
 def _result_of(reply: Any, name: str) -> list[Samples]:
@@ -124,7 +121,7 @@ def _result_of(reply: Any, name: str) -> list[Samples]:
     if kind not in ("matrix", "vector"):
         raise UserError(f"{name} holds a {quoted(kind)} from Prometheus, and no series.")
     others = [series for series in result if not isinstance(series, Samples)]
-    if any("histograms" in series or "histogram" in series for series in others):
+    if any(map(_has_histograms, others)):
         raise UserError(f"{name} holds native histograms. Ask for their histogram_quantile().")
     if others:
         raise TypeError("not a series")
@@ -147,10 +144,13 @@ def _whole_values(text: str) -> tuple[list[Any], str]:
 
 def _packed(members: dict[str, Any]) -> Any:
     """A series becomes arrays as soon as it is read. As lists, it takes ten times the memory."""
-    is_series = isinstance(members.get("metric"), dict) and members.keys().isdisjoint(
-        ["histogram", "histograms"]
-    )
-    return _series(members) if is_series else members
+    if not isinstance(members.get("metric"), dict) or _has_histograms(members):
+        return members
+    return _series(members)
+
+
+def _has_histograms(series: Any) -> bool:
+    return "histograms" in series or "histogram" in series
 
 
 def _series(series: dict[str, Any]) -> Samples:
