@@ -65,7 +65,7 @@ def _least_products(left: Array, right: Array) -> Array:
     least = np.empty((*right.shape[:2], BLOCK), np.float32)
     blocks = min(least.shape[1], BLOCKS_AT_A_TIME)
     lines = BLOCKS_AT_A_TIME // blocks
-    # Rows that lay a power of two apart would compete for the same lines of the cache.
+    # Rows that lie a power of two apart would compete for the same lines of the cache.
     room = np.empty((left.shape[2], lines * blocks * BLOCK + CACHE_LINE), np.float32)
     for line, block in product(range(0, len(least), lines), range(0, least.shape[1], blocks)):
         part = np.s_[line : line + lines, block : block + blocks]

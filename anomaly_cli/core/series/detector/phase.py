@@ -40,10 +40,8 @@ def in_phase(expected: Expected, panel: Panel, scaled: Array, cycles: Cycles, me
         each, blocks = np.arange(len(lines)), panel.lengths[groups] // BLOCK
         folded = _folded(observed, slots, memory.folded[groups, features, :, :length])
         slips = _slips(folded[:, :-1], pattern, memory.slip[at])
-        memory.folded[groups, features, :, :length], memory.slip[at] = (
-            folded[each, blocks],
-            slips[each, blocks],
-        )
+        memory.folded[groups, features, :, :length] = folded[each, blocks]
+        memory.slip[at] = slips[each, blocks]
 
         moved = (slots + np.repeat(slips[:, :-1], BLOCK, axis=1)) % length
         centre[at] += (np.take_along_axis(pattern, moved, axis=1) - learnt) * timed

@@ -54,9 +54,8 @@ def sizes(found: Deviations, profile: Profile, memory: Memory, blocks: Ints) -> 
         yield mean_errors[width][..., -rows:]
 
     yield novelty.among_recent(soft[..., -rows - SHAPE_ROWS + 1 :], memory.shapes, blocks)
-    in_swings = softened_sizes(
-        np.abs(found.with_tail[..., -rows - SHAPE_ROWS + 1 :]), profile.swing[..., None]
-    )
+    distances = np.abs(found.with_tail[..., -rows - SHAPE_ROWS + 1 :])
+    in_swings = softened_sizes(distances, profile.swing[..., None])
     from_expected = np.sqrt(moving_means(np.square(in_swings), SHAPE_ROWS)[SHAPE_ROWS])
     yield np.minimum(novelty.among_fixed(softened_values(found, profile), profile.shapes), from_expected)
 
